@@ -1,0 +1,9 @@
+//! What tests of channels and of the relay share. Nothing here belongs in a running relay.
+
+mod clock;
+pub mod conformance;
+pub mod sample;
+mod server;
+
+pub use clock::TestClock;
+pub use server::Server;
