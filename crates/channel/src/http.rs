@@ -6,12 +6,12 @@ use beacon_relay_protocol::time::plus;
 use bytes::{Bytes, BytesMut};
 use jiff::{SignedDuration, Timestamp};
 use reqwest::{
-    Client, ClientBuilder, Response, StatusCode,
-    header::{HeaderMap, RETRY_AFTER},
+    Client, ClientBuilder, RequestBuilder, Response, StatusCode,
+    header::{CONTENT_TYPE, HeaderMap, RETRY_AFTER},
     redirect,
 };
 
-use crate::{ChannelError, Fault, Result};
+use crate::{ChannelError, Clock, Fault, Outgoing, Result, options::Secret};
 
 pub const USER_AGENT: &str = concat!("beacon-relay/", env!("CARGO_PKG_VERSION"));
 
@@ -35,6 +35,32 @@ pub fn client_builder() -> ClientBuilder {
         .redirect(redirect::Policy::none())
 }
 
+pub fn with_token(request: RequestBuilder, token: Option<&Secret>) -> RequestBuilder {
+    match token {
+        Some(token) => request.bearer_auth(token.expose()),
+        None => request,
+    }
+}
+
+/// Sends a document to a plain webhook, under a key by which the receiver can drop repeats.
+pub async fn post_document(
+    request: RequestBuilder,
+    outgoing: &Outgoing,
+    clock: &dyn Clock,
+) -> Result<()> {
+    let request = request
+        .header(CONTENT_TYPE, "application/json")
+        .header("idempotency-key", outgoing.key.to_string())
+        .body(outgoing.document.clone());
+    let response = request.send().await.map_err(transport_error)?;
+    if !response.status().is_success() {
+        return Err(status_error(response.status(), response.headers(), clock.now()));
+    }
+    // The answer is read only so that its connection can be used again.
+    _ = read_body(response, 64 * 1024).await;
+    Ok(())
+}
+
 /// A request that got no whole answer. Unless it never left, it may have been carried out.
 pub fn transport_error(error: reqwest::Error) -> ChannelError {
     let fault = match &error {
@@ -52,19 +78,23 @@ pub fn with_causes(error: &(dyn Error + 'static)) -> String {
 
 /// Reads the body, and stops at `limit` bytes whatever length was declared.
 pub async fn read_body(mut response: Response, limit: usize) -> Result<Bytes> {
-    let mut body = BytesMut::new();
-    let declared = response.content_length().unwrap_or(0);
-    while declared <= limit as u64 {
-        match response.chunk().await.map_err(transport_error)? {
-            None => return Ok(body.freeze()),
-            Some(chunk) if body.len() + chunk.len() <= limit => body.extend_from_slice(&chunk),
-            Some(_) => break,
-        }
+    let too_large = || {
+        ChannelError::unknown(format!(
+            "the answer is larger than the limit of {} KiB",
+            limit / 1024
+        ))
+    };
+    if response.content_length().is_some_and(|declared| declared > limit as u64) {
+        return Err(too_large());
     }
-    Err(ChannelError::unknown(format!(
-        "the answer is larger than the limit of {} KiB",
-        limit / 1024
-    )))
+    let mut body = BytesMut::new();
+    while let Some(chunk) = response.chunk().await.map_err(transport_error)? {
+        if body.len() + chunk.len() > limit {
+            return Err(too_large());
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body.freeze())
 }
 
 /// The time that a `Retry-After` header names, in seconds or as a date, and a day away at most.

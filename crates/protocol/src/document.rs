@@ -21,6 +21,8 @@ pub enum DocumentKind {
     Evidence,
     Manifest,
     Checkpoint,
+    /// A relay's message to its contact or to an agent. It is never read from a channel.
+    Notice,
 }
 
 impl DocumentKind {
@@ -98,7 +100,7 @@ impl Document {
                 let echoes: Vec<_> = carried_echoes(body, beacon.id_as_spelled()).collect();
                 Ok([Ok(Record::Beacon(beacon))].into_iter().chain(echoes).collect())
             }),
-            DocumentKind::Pointer | DocumentKind::Manifest | DocumentKind::Checkpoint => Ok(vec![]),
+            _ => Ok(vec![]),
         };
         records.unwrap_or_else(|invalid| vec![Err(invalid)])
     }

@@ -47,6 +47,12 @@ pub fn to_string(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("string keys always serialise")
 }
 
+/// `object`, which is compact and not empty, with one more member.
+pub fn beside(object: &str, name: &str, value: &impl Serialize) -> String {
+    let members = object.strip_suffix('}').unwrap_or(object);
+    format!("{members},{}:{}}}", to_string(&name), to_string(value))
+}
+
 pub(crate) fn to_raw(value: &impl Serialize) -> Box<RawValue> {
     serde_json::value::to_raw_value(value).expect("string keys always serialise")
 }

@@ -14,7 +14,7 @@ pub const DEPTH: usize = 16;
 /// Echoes carried by a final form, a summary or evidence.
 pub const CARRIED_ECHOES: usize = 50;
 
-pub(crate) fn check_size(what: &str, size: usize, limit: usize) -> Result<(), Invalid> {
+pub fn check_size(what: &str, size: usize, limit: usize) -> Result<(), Invalid> {
     if size <= limit {
         return Ok(());
     }

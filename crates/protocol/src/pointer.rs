@@ -15,7 +15,6 @@ pub struct Pointer {
 impl Pointer {
     /// `document`, a compact JSON object, with this pointer beside its wrapper.
     pub fn beside(&self, document: &str) -> String {
-        let members = document.strip_suffix('}').unwrap_or(document);
-        format!(r#"{members},"pointer":{}}}"#, json::to_string(self))
+        json::beside(document, "pointer", self)
     }
 }

@@ -1,0 +1,166 @@
+//! Finds the files that are new: from the system's notifications, and by scanning now and then.
+//!
+//! A scan goes by each file's change time, which `mv` and `cp -p` cannot backdate. The cursor moves
+//! only when a scan is fully read, so a missed notification delays a file and never loses it.
+
+use std::{
+    collections::BTreeSet,
+    fs::{self, Metadata},
+    io,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use beacon_relay_channel::{Clock, Format, Item, Listen, Page, Progress, Result};
+use jiff::{SignedDuration, Timestamp};
+use notify::{
+    EventKind, RecommendedWatcher, RecursiveMode, Watcher as _,
+    event::{AccessKind, AccessMode, ModifyKind},
+};
+use tokio::sync::mpsc;
+
+use crate::{in_directory, locator, read};
+
+/// Network file systems send no notifications.
+const SCAN_EVERY: SignedDuration = SignedDuration::from_secs(30);
+/// Covers file systems that keep coarse times.
+const OVERLAP_SECONDS: i64 = 2;
+const PAGE_FILES: usize = 512;
+const PAGE_BYTES: usize = 4 * 1024 * 1024;
+
+pub struct Watcher {
+    directory: Arc<Path>,
+    clock: Arc<dyn Clock>,
+    notifications: Option<(RecommendedWatcher, mpsc::Receiver<PathBuf>)>,
+    /// The cursor last given, and the one to give when `unread` runs out.
+    given: Option<String>,
+    earned: Option<String>,
+    unread: BTreeSet<PathBuf>,
+    next_scan: Timestamp,
+}
+
+impl Watcher {
+    pub fn new(directory: Arc<Path>, clock: Arc<dyn Clock>) -> Self {
+        let (unread, next_scan) = (BTreeSet::new(), Timestamp::MIN);
+        Self { directory, clock, notifications: None, given: None, earned: None, unread, next_scan }
+    }
+
+    pub async fn next_page(&mut self, request: &Listen) -> Result<Page> {
+        if request.cursor != self.given {
+            self.unread.clear();
+            (self.given, self.next_scan) = (request.cursor.clone(), Timestamp::MIN);
+        }
+        if self.unread.is_empty() && request.wait {
+            self.wait_for_news().await;
+        }
+        if self.unread.is_empty() && (!request.wait || self.clock.now() >= self.next_scan) {
+            self.scan().await?;
+        }
+        let files: Vec<PathBuf> = self.unread.iter().take(PAGE_FILES).cloned().collect();
+        let (items, done) = in_directory(&self.directory, |_| Ok(read_page(files))).await?;
+        for _ in 0..done {
+            self.unread.pop_first();
+        }
+        if !self.unread.is_empty() {
+            return Ok(Page { items, progress: Progress::More, ..Page::default() });
+        }
+        self.given = self.earned.clone();
+        Ok(Page { items, cursor: self.given.clone(), progress: Progress::Live, ..Page::default() })
+    }
+
+    async fn wait_for_news(&mut self) {
+        let mut files = vec![];
+        match &mut self.notifications {
+            Some((_, news)) => tokio::select! {
+                1.. = news.recv_many(&mut files, PAGE_FILES) => {}
+                () = self.clock.sleep_until(self.next_scan) => {}
+            },
+            None => self.clock.sleep_until(self.next_scan).await,
+        }
+        // Only a steady stream of files could put the scan off, and it must not.
+        if self.clock.now() < self.next_scan {
+            self.unread.extend(files);
+        }
+    }
+
+    async fn scan(&mut self) -> Result<()> {
+        let since = self.given.as_deref().and_then(|cursor| cursor.parse().ok());
+        let watching = self.notifications.is_some();
+        let (notifications, (files, started)) = in_directory(&self.directory, move |directory| {
+            fs::create_dir_all(directory)?;
+            Ok((
+                (!watching).then(|| subscribe(directory).ok()).flatten(),
+                changed_files(directory, since)?,
+            ))
+        })
+        .await?;
+        self.notifications = self.notifications.take().or(notifications);
+        (self.unread, self.earned) = (files, Some(started.to_string()));
+        self.next_scan = self.clock.after(SCAN_EVERY);
+        Ok(())
+    }
+}
+
+fn subscribe(directory: &Path) -> notify::Result<(RecommendedWatcher, mpsc::Receiver<PathBuf>)> {
+    let (sender, receiver) = mpsc::channel(4096);
+    let mut watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
+        let is_whole = |event: &notify::Event| {
+            matches!(
+                event.kind,
+                EventKind::Access(AccessKind::Close(AccessMode::Write))
+                    | EventKind::Modify(ModifyKind::Name(_))
+            )
+        };
+        let files = event.into_iter().filter(is_whole).flat_map(|event| event.paths);
+        // What does not fit is left to the next scan.
+        files.filter(|file| is_document(file)).for_each(|file| _ = sender.try_send(file));
+    })?;
+    watcher.watch(directory, RecursiveMode::NonRecursive)?;
+    Ok((watcher, receiver))
+}
+
+/// The files changed since an earlier scan began, and the second at which this one did.
+fn changed_files(directory: &Path, since: Option<i64>) -> io::Result<(BTreeSet<PathBuf>, i64)> {
+    // Files are dated by the system's clock, whatever clock the relay was given.
+    let started = Timestamp::now().as_second();
+    let since =
+        since.filter(|since| *since <= started).map_or(i64::MIN, |since| since - OVERLAP_SECONDS);
+    let is_new = |metadata: Metadata| metadata.ctime() >= since;
+    let mut files = BTreeSet::new();
+    for entry in fs::read_dir(directory)? {
+        let entry = entry?;
+        if is_document(Path::new(&entry.file_name())) && entry.metadata().is_ok_and(is_new) {
+            files.insert(entry.path());
+        }
+    }
+    Ok((files, started))
+}
+
+fn is_document(file: &Path) -> bool {
+    let hidden = file.file_name().is_none_or(|name| name.as_encoded_bytes().starts_with(b"."));
+    let extension = file.extension().unwrap_or_default();
+    !hidden && ["json", "jsonl", "ndjson"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+}
+
+/// The items of as many of `files` as fit a page, and how many those were.
+fn read_page(files: Vec<PathBuf>) -> (Vec<Item>, usize) {
+    let (mut items, mut size, mut done) = (vec![], 0, 0);
+    for file in files {
+        done += 1;
+        // A link could lead anywhere, and opening a pipe would block.
+        if !fs::symlink_metadata(&file).is_ok_and(|metadata| metadata.is_file()) {
+            continue;
+        }
+        let content = read(&file)
+            .unwrap_or_else(|error| Some((Format::Unreadable, error.to_string().into())));
+        if let Some((format, bytes)) = content {
+            size += bytes.len();
+            items.push(Item::new(format, bytes, locator(&file)));
+        }
+        if size >= PAGE_BYTES {
+            break;
+        }
+    }
+    (items, done)
+}
