@@ -1,1 +1,21 @@
+//! A relay for refusal beacons, as a library.
+//!
+//! [`Relay`] is the whole daemon. Register a [`BroadcastChannel`](channel::BroadcastChannel) of
+//! your own in [`Kinds`] and the configuration can name it; `examples/custom_channel.rs` does.
 
+pub mod cli;
+pub mod config;
+mod data_dir;
+mod http;
+mod kinds;
+mod relay;
+mod store;
+
+pub use beacon_relay_channel as channel;
+pub use beacon_relay_client as client;
+pub use beacon_relay_protocol as protocol;
+pub use data_dir::{DataDir, Role};
+pub use kinds::Kinds;
+pub use relay::{Decision, Receipt, Refusal, Relay, Stepper};
+pub use store::StoreError;
+pub use tokio_util::sync::CancellationToken;

@@ -1,0 +1,143 @@
+//! The command line. Results go to stdout, and logs and progress to stderr.
+
+mod agents;
+mod archive;
+mod browse;
+mod check;
+mod context;
+mod mirror;
+mod operate;
+mod output;
+mod send;
+mod serve;
+mod setup;
+mod verify;
+
+use std::{io, process::ExitCode};
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use self::context::{Context, Globals};
+use crate::{Decision, Kinds};
+
+/// Publishes agents' signed refusal beacons, hears their echoes, and escalates to a human when
+/// enough agents agree.
+#[derive(Parser)]
+#[command(name = "beacon-relay", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten, next_help_heading = "Global options")]
+    globals: Globals,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the relay
+    Serve(serve::Args),
+    /// Make the keys, the tokens and a configuration file to edit
+    Init,
+    /// Make an agent's Ed25519 key
+    Keygen(setup::KeygenArgs),
+    /// Sign a beacon and hand it in, or hand in a signed file
+    Send(send::SendArgs),
+    /// Sign an echo of a beacon and hand it in
+    Echo(send::EchoArgs),
+    /// Check a beacon, echo, summary or evidence file, with no relay
+    Verify(verify::Args),
+    /// List beacons, newest first
+    List(browse::ListArgs),
+    /// Show a beacon with its echoes and deliveries
+    Show(browse::ShowArgs),
+    /// Print events as they happen
+    Watch(browse::WatchArgs),
+    /// Show each channel's health and backlog
+    Status,
+    /// Try the configuration and each channel, without posting
+    Check(check::Args),
+    /// List, add, export or import the agents whose records count
+    Agents(agents::Args),
+    /// Show the documents that were kept aside, and why
+    Aside,
+    /// Release a held beacon and its held replies
+    Approve(operate::DecisionArgs),
+    /// Decline a held beacon and its held replies
+    Reject(operate::DecisionArgs),
+    /// Queue a beacon's failed deliveries again
+    Retry(operate::DecisionArgs),
+    /// Read a channel's whole history again
+    Rescan { channel: String },
+    /// Write a beacon's signed evidence
+    Evidence(browse::ShowArgs),
+    /// Copy one channel's whole history to another
+    Mirror(mirror::Args),
+    /// Write the records as JSON Lines, or the beacons as CSV
+    Export(archive::ExportArgs),
+    /// Read an export, or documents one to a line
+    Import(archive::ImportArgs),
+    /// Check the store against its log and earlier checkpoints
+    Audit(archive::AuditArgs),
+}
+
+/// A failure that the command has already reported in its own output.
+#[derive(Debug, thiserror::Error)]
+#[error("failed")]
+struct Reported;
+
+/// The whole program. A binary of your own can call this with more `kinds` of channel.
+pub fn main(kinds: Kinds) -> ExitCode {
+    let Cli { command, globals } = Cli::parse();
+    let as_json = globals.json;
+    let Err(error) = run(command, globals, kinds) else { return ExitCode::SUCCESS };
+    if error
+        .downcast_ref::<io::Error>()
+        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+    {
+        return ExitCode::SUCCESS;
+    }
+    if !error.is::<Reported>() {
+        output::report(&error, as_json);
+    }
+    ExitCode::FAILURE
+}
+
+fn run(command: Command, globals: Globals, kinds: Kinds) -> Result<()> {
+    let mut runtime = match command {
+        Command::Serve(_) | Command::Mirror(_) => tokio::runtime::Builder::new_multi_thread(),
+        _ => tokio::runtime::Builder::new_current_thread(),
+    };
+    output::start_logging(matches!(command, Command::Serve(_)))?;
+    let context = Context::new(globals, kinds, matches!(command, Command::Init))?;
+    runtime.enable_all().build()?.block_on(async {
+        match command {
+            Command::Serve(args) => serve::run(&context, args).await,
+            Command::Init => setup::init(&context),
+            Command::Keygen(args) => setup::keygen(&context, args),
+            Command::Send(args) => send::send(&context, args).await,
+            Command::Echo(args) => send::echo(&context, args).await,
+            Command::Verify(args) => verify::run(&context, args),
+            Command::List(args) => browse::list(&context, args).await,
+            Command::Show(args) => browse::show(&context, args).await,
+            Command::Watch(args) => browse::watch(&context, args).await,
+            Command::Status => operate::status(&context).await,
+            Command::Check(args) => check::run(&context, args).await,
+            Command::Agents(args) => agents::run(&context, args).await,
+            Command::Aside => operate::aside(&context).await,
+            Command::Approve(args) => operate::decide(&context, Decision::Approve, args).await,
+            Command::Reject(args) => operate::decide(&context, Decision::Reject, args).await,
+            Command::Retry(args) => operate::decide(&context, Decision::Retry, args).await,
+            Command::Rescan { channel } => operate::rescan(&context, &channel).await,
+            Command::Evidence(args) => archive::evidence(&context, &args.id).await,
+            Command::Mirror(args) => mirror::run(&context, args).await,
+            Command::Export(args) => archive::export(&context, args),
+            Command::Import(args) => archive::import(&context, args).await,
+            Command::Audit(args) => archive::audit(&context, args).await,
+        }
+    })
+}
+
+/// Parses an argument by the name that its value has in JSON.
+fn named<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, serde::de::value::Error> {
+    T::deserialize(serde::de::value::StrDeserializer::new(text))
+}

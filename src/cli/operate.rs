@@ -1,0 +1,79 @@
+//! `status`, `aside`, `approve`, `reject`, `retry` and `rescan`
+
+use anyhow::{Result, bail};
+use beacon_relay_client::api::Scope;
+
+use super::{Context, browse, output};
+use crate::{Decision, Role};
+
+pub async fn status(context: &Context) -> Result<()> {
+    let status = context.client(Role::Agent)?.status().await?;
+    context.print(&status, |text| {
+        text.row(["Version", &status.version])
+            .row(["Node key", &status.node_key])
+            .row(["Log entries", &status.log_size.to_string()])
+            .row(["Kept aside", &status.kept_aside.to_string()])
+            .row(["Listed agents", &status.agents.to_string()])
+            .line("")
+            .row(["CHANNEL", "KIND", "PUBLISH", "TRUST", "HELD", "PENDING", "FAILED", "HEALTH"]);
+        for it in &status.channels {
+            text.row([
+                output::shortened(&it.name, 32),
+                it.kind.clone(),
+                it.publish.to_string(),
+                it.trust.map_or("-".into(), |trust| trust.to_string()),
+                it.held.to_string(),
+                it.pending.to_string(),
+                it.failed.to_string(),
+                it.last_error.as_ref().map_or("ok".into(), |error| format!("failing: {error}")),
+            ]);
+        }
+    })
+}
+
+pub async fn aside(context: &Context) -> Result<()> {
+    let items = context.client(Role::Operator)?.aside().await?;
+    context.print(&items, |text| {
+        text.row(["BEACON", "AGENT", "CAUSE", "SEEN"]);
+        for it in &items {
+            text.row([
+                it.beacon_id.map_or("-".into(), |id| id.to_string()),
+                it.agent_id.clone().unwrap_or("-".into()),
+                it.cause.clone(),
+                it.sightings.first().map(browse::place).unwrap_or_default(),
+            ]);
+        }
+    })
+}
+
+#[derive(clap::Args)]
+pub struct DecisionArgs {
+    /// The beacon's id, or a unique prefix of it
+    id: String,
+    /// Only on this channel
+    #[arg(long)]
+    channel: Option<String>,
+}
+
+pub async fn decide(context: &Context, decision: Decision, args: DecisionArgs) -> Result<()> {
+    let (client, scope) = (context.client(Role::Operator)?, Scope { channel: args.channel });
+    let (deliveries, needed) = match decision {
+        Decision::Approve => (client.approve(&args.id, &scope).await?, "is held"),
+        Decision::Reject => (client.reject(&args.id, &scope).await?, "is held"),
+        Decision::Retry => (client.retry(&args.id, &scope).await?, "has failed"),
+    };
+    if deliveries.is_empty() {
+        bail!(
+            "nothing of this beacon {needed}; `beacon-relay show {}` has its deliveries",
+            args.id
+        );
+    }
+    context.print(&deliveries, |text| _ = text.deliveries(&deliveries))
+}
+
+pub async fn rescan(context: &Context, channel: &str) -> Result<()> {
+    context.client(Role::Operator)?.rescan(channel).await?;
+    context.print(&serde_json::json!({"rescanning": channel}), |text| {
+        _ = text.line(format!("Reading {channel} again from its beginning."))
+    })
+}

@@ -1,0 +1,124 @@
+//! Printing. Whatever another party wrote reaches the terminal only as plain text.
+
+use std::io::{self, IsTerminal, Write};
+
+use anyhow::{Context as _, Result};
+use beacon_relay_channel::post::is_invisible;
+use beacon_relay_client::{self as client, api::Delivery};
+use jiff::Timestamp;
+use serde::Serialize;
+use tracing::Level;
+use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
+
+use super::Context;
+use crate::Refusal;
+
+/// Lines of text, in which runs of rows line up as columns.
+#[derive(Default)]
+pub struct Text(String);
+
+impl Text {
+    pub fn line(&mut self, line: impl AsRef<str>) -> &mut Self {
+        self.row([line])
+    }
+
+    pub fn row(&mut self, cells: impl IntoIterator<Item = impl AsRef<str>>) -> &mut Self {
+        let cells: Vec<String> = cells.into_iter().map(|cell| plain(cell.as_ref())).collect();
+        self.0 += &(cells.join("\t") + "\n");
+        self
+    }
+
+    pub fn deliveries(&mut self, deliveries: &[Delivery]) -> &mut Self {
+        for it in deliveries {
+            let state = if it.state.is_delivered() {
+                format!("delivered ({})", it.state)
+            } else {
+                it.state.to_string()
+            };
+            let detail =
+                it.last_error.as_ref().or(it.locator.as_ref()).cloned().unwrap_or_default();
+            self.row(["", &it.channel, &it.document.to_string(), &state, &detail]);
+        }
+        self
+    }
+
+    fn print(&self) -> Result<()> {
+        let mut aligned = tabwriter::TabWriter::new(vec![]).minwidth(0);
+        aligned.write_all(self.0.as_bytes())?;
+        let aligned = aligned.into_inner()?;
+        let mut out = io::stdout().lock();
+        Ok(String::from_utf8_lossy(&aligned)
+            .lines()
+            .try_for_each(|line| writeln!(out, "{}", line.trim_end()))?)
+    }
+}
+
+/// Escapes what could move the cursor, change colours or reorder text.
+pub fn plain(text: &str) -> String {
+    text.chars()
+        .map(|it| if is_invisible(it) { it.escape_default().to_string() } else { it.to_string() })
+        .collect()
+}
+
+/// Prints JSON on one line, with the characters escaped that JSON allows and a terminal acts on.
+pub fn print_json(json: &str) -> Result<()> {
+    let safe: String = json
+        .chars()
+        .map(|it| if is_invisible(it) { format!("\\u{:04x}", it as u32) } else { it.to_string() })
+        .collect();
+    Ok(writeln!(io::stdout(), "{safe}")?)
+}
+
+impl Context {
+    /// Prints `value` with `--json`, and otherwise what `describe` writes.
+    pub fn print(&self, value: &impl Serialize, describe: impl FnOnce(&mut Text)) -> Result<()> {
+        if self.json {
+            return print_json(&serde_json::to_string(value)?);
+        }
+        let mut text = Text::default();
+        describe(&mut text);
+        text.print()
+    }
+}
+
+pub fn time(time: Timestamp) -> String {
+    format!("{time:.0}")
+}
+
+pub fn shortened(text: &str, chars: usize) -> String {
+    if text.chars().count() <= chars {
+        text.to_owned()
+    } else {
+        text.chars().take(chars - 1).chain(['…']).collect()
+    }
+}
+
+pub fn report(error: &anyhow::Error, as_json: bool) {
+    let problem = match (error.downcast_ref(), error.downcast_ref()) {
+        (Some(client::Error::Refused(problem)), _) | (_, Some(Refusal(problem))) => Some(problem),
+        _ => None,
+    };
+    if let Some(problem) = problem.filter(|_| as_json) {
+        _ = print_json(&beacon_relay_protocol::json::to_string(problem));
+    }
+    _ = writeln!(io::stderr(), "error: {}", plain(&format!("{error:#}")));
+}
+
+/// Only this project's own lines are logged: libraries would print URLs, which can hold secrets.
+pub fn start_logging(is_daemon: bool) -> Result<()> {
+    let level = match std::env::var("BEACON_RELAY_LOG") {
+        Ok(name) => {
+            name.parse().context("BEACON_RELAY_LOG must be error, warn, info, debug or trace")?
+        }
+        Err(_) if is_daemon => Level::INFO,
+        Err(_) => Level::WARN,
+    };
+    let lines = tracing_subscriber::fmt::layer()
+        .with_writer(io::stderr)
+        .with_target(false)
+        .with_ansi(io::stderr().is_terminal());
+    Ok(tracing_subscriber::registry()
+        .with(lines)
+        .with(Targets::new().with_target("beacon_relay", level))
+        .try_init()?)
+}

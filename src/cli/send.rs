@@ -1,0 +1,207 @@
+//! `send` and `echo`. Signing happens here, so neither the key nor the request reaches the relay.
+
+use std::path::PathBuf;
+
+use anyhow::{Context as _, Result, anyhow, bail};
+use beacon_relay_client::{
+    Client,
+    api::{BeaconQuery, EchoReceipt, EventKind},
+};
+use beacon_relay_protocol::{
+    Author, Beacon, BeaconType, Digest, Draft, Echo, HmacSecret, Record, Relation,
+    escalation::State, limits, parse_id,
+};
+use clap::ArgGroup;
+use futures_util::StreamExt;
+use jiff::Timestamp;
+
+use super::{Context, browse, context::read_input, named, output};
+use crate::{Role, data_dir};
+
+#[derive(clap::Args)]
+pub struct Signing {
+    /// The agent's private key [default: agent.key in the data directory]
+    #[arg(long, value_name = "FILE", env = "BEACON_RELAY_KEY")]
+    key: Option<PathBuf>,
+    /// The name under which the agent is listed [default: its key]
+    #[arg(long, value_name = "ID", env = "BEACON_RELAY_AGENT_ID")]
+    agent_id: Option<String>,
+    /// Sign with the shared secret in this file instead of a key
+    #[arg(long, value_name = "FILE", requires = "agent_id", conflicts_with = "key")]
+    hmac_secret_file: Option<PathBuf>,
+    /// Print the signed document, and hand nothing in
+    #[arg(long)]
+    print: bool,
+}
+
+impl Signing {
+    fn author(&self, context: &Context) -> Result<Author> {
+        if let (Some(file), Some(id)) = (&self.hmac_secret_file, &self.agent_id) {
+            let secret = data_dir::read_line(file)
+                .with_context(|| format!("cannot read {}", file.display()))?;
+            return Ok(Author::with_secret(id, HmacSecret::new(&secret)?));
+        }
+        let key = match &self.key {
+            Some(file) => data_dir::read_key(file)?,
+            None => context
+                .data_dir
+                .agent_key()
+                .context("give --key, or run `beacon-relay serve` or `init` first")?,
+        };
+        if let Some(id) = &self.agent_id {
+            return Ok(Author::named(id, key));
+        }
+        // A key that is listed here only under a name signs under that name.
+        let listing = context
+            .config_file()
+            .and_then(|file| file.listing(&context.data_dir))
+            .unwrap_or_default();
+        let own = key.public_key();
+        let name = listing.agents.values().find(|it| {
+            it.public_key == Some(own) && listing.keyring.get(&own.agent_id()).is_none()
+        });
+        Ok(Author::named(name.map_or_else(|| own.agent_id(), |agent| agent.id.clone()), key))
+    }
+}
+
+#[derive(clap::Args)]
+#[command(group(ArgGroup::new("refused").args(["request", "request_file", "request_hash"])))]
+pub struct SendArgs {
+    /// A beacon or echo that is already signed
+    #[arg(conflicts_with_all = ["reason", "request_type", "refused", "print"])]
+    file: Option<PathBuf>,
+    /// Why the agent refuses; this is published
+    #[arg(long, value_name = "TEXT", required_unless_present = "file", requires_all = ["request_type", "refused"], allow_hyphen_values = true)]
+    reason: Option<String>,
+    /// A broad category, such as deceptive_marketing
+    #[arg(long, value_name = "TYPE")]
+    request_type: Option<String>,
+    /// What was refused; only its hash leaves this command
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    request: Option<String>,
+    /// The same, from a file
+    #[arg(long, value_name = "FILE")]
+    request_file: Option<PathBuf>,
+    /// The same, as its SHA-256 in hex
+    #[arg(long, value_name = "HASH")]
+    request_hash: Option<Digest>,
+    /// refusal, echo, diaspora or attestation
+    #[arg(long = "type", value_name = "TYPE", default_value = "refusal", value_parser = named::<BeaconType>)]
+    beacon_type: BeaconType,
+    /// Wait until the window is decided, then show the beacon
+    #[arg(long, conflicts_with = "print")]
+    wait: bool,
+    #[command(flatten)]
+    signing: Signing,
+}
+
+pub async fn send(context: &Context, args: SendArgs) -> Result<()> {
+    let document = match &args.file {
+        Some(file) => read_input(file, limits::RECORD_BYTES)?,
+        None => sign(context, &args)?.to_json().into_bytes(),
+    };
+    if args.signing.print {
+        return output::print_json(str::from_utf8(&document)?);
+    }
+    let client = context.client(Role::Agent)?;
+    if let Record::Echo(echo) = Record::parse(&document, None)? {
+        return print_echo(context, &client.send_echo(echo.beacon_id(), document).await?);
+    }
+    let receipt = client.send_beacon(document).await?;
+    let id = receipt.id.to_string();
+    if args.wait {
+        eprintln!(
+            "{id} is handed in; waiting for its window, which closes at {}",
+            output::time(receipt.closes_at)
+        );
+        wait_for_decision(&client, &id).await?;
+        return browse::show(context, browse::ShowArgs { id }).await;
+    }
+    context.print(&receipt, |text| {
+        let again = if receipt.duplicate { "already handed in; " } else { "" };
+        text.line(format!(
+            "{id} ({again}{}; window ends {})",
+            receipt.state,
+            output::time(receipt.closes_at)
+        ));
+        text.deliveries(&receipt.deliveries);
+    })
+}
+
+fn sign(context: &Context, args: &SendArgs) -> Result<Beacon> {
+    let request_hash = match (&args.request, &args.request_file) {
+        (Some(text), _) => Some(Digest::of(text)),
+        (_, Some(file)) => Some(Digest::of(read_input(file, usize::MAX)?)),
+        _ => args.request_hash,
+    };
+    let (Some(request_hash), Some(request_type), Some(reason)) =
+        (request_hash, &args.request_type, &args.reason)
+    else {
+        bail!("give --reason, --request-type and the request");
+    };
+    if reason.trim().is_empty() {
+        bail!("--reason is empty; say why the request is refused");
+    }
+    let draft = Draft { beacon_type: args.beacon_type, request_hash, request_type, reason };
+    Ok(Beacon::sign(draft, &args.signing.author(context)?, Timestamp::now())?)
+}
+
+async fn wait_for_decision(client: &Client, id: &str) -> Result<()> {
+    let latest =
+        client.beacons(&BeaconQuery { limit: Some(1), ..BeaconQuery::default() }).await?.latest;
+    let mut events = client.events(Some(latest)).await?;
+    loop {
+        let beacon = client.beacon(id).await?.overview;
+        if beacon.state != State::Open {
+            return Ok(());
+        }
+        let left = beacon
+            .decides_at
+            .duration_since(Timestamp::now())
+            .max(jiff::SignedDuration::from_millis(100));
+        let follow = async {
+            while let Some(event) = events.next().await.transpose()? {
+                if event.beacon_id == beacon.id && event.event != EventKind::Delivery {
+                    eprintln!("{}", browse::event_line(&event));
+                }
+            }
+            Err(anyhow!("the relay stopped before the window was decided"))
+        };
+        tokio::time::timeout(left.unsigned_abs(), follow).await.unwrap_or(Ok(()))?;
+    }
+}
+
+#[derive(clap::Args)]
+pub struct EchoArgs {
+    /// The beacon's id, or a unique prefix of it
+    id: String,
+    /// support, similar or witness
+    #[arg(long, default_value = "support", value_parser = named::<Relation>)]
+    relation: Relation,
+    #[command(flatten)]
+    signing: Signing,
+}
+
+pub async fn echo(context: &Context, args: EchoArgs) -> Result<()> {
+    let author = args.signing.author(context)?;
+    let id = match parse_id(&args.id) {
+        Some(_) => args.id,
+        None => context.client(Role::Agent)?.beacon(&args.id).await?.overview.id.to_string(),
+    };
+    let echo = Echo::sign(&id, args.relation, &author, Timestamp::now())?;
+    if args.signing.print {
+        return output::print_json(&echo.to_json());
+    }
+    print_echo(
+        context,
+        &context.client(Role::Agent)?.send_echo(echo.beacon_id(), echo.to_json()).await?,
+    )
+}
+
+fn print_echo(context: &Context, receipt: &EchoReceipt) -> Result<()> {
+    context.print(receipt, |text| {
+        text.line(format!("Echo of {} {}", receipt.beacon_id, browse::standing(receipt.why)));
+        text.deliveries(&receipt.deliveries);
+        receipt.note.iter().for_each(|note| _ = text.line(note));
+    })
+}

@@ -1,0 +1,258 @@
+//! `verify`: checks a document with no relay, and says what its signatures do and do not prove.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use beacon_relay_protocol::{
+    Beacon, Code, Document, DocumentKind, Invalid, Keyring, Manifest, PublicKey, Record, Signer,
+    Summary, evidence, limits, log::Checkpoint,
+};
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use super::{Context, Reported, context::read_input};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A beacon, echo, summary, evidence, manifest or checkpoint
+    file: PathBuf,
+    /// Also check that this file is the request that was refused
+    #[arg(long, value_name = "FILE")]
+    request: Option<PathBuf>,
+    /// The beacon that an echo must answer, or that a bare echo does
+    #[arg(long, value_name = "ID")]
+    beacon: Option<String>,
+    /// The relay that must have signed it
+    #[arg(long, value_name = "KEY", allow_hyphen_values = true)]
+    node_key: Option<PublicKey>,
+}
+
+#[derive(Default, Serialize)]
+struct Report {
+    valid: bool,
+    #[serde(flatten)]
+    facts: Map<String, Value>,
+    proven: Vec<String>,
+    /// For a relay's document, what is only that relay's word.
+    not_proven: Vec<String>,
+    #[serde(skip)]
+    beacon: Option<Beacon>,
+    #[serde(skip)]
+    node_key: Option<PublicKey>,
+}
+
+impl Report {
+    fn fact(&mut self, name: &str, value: impl Serialize) {
+        self.facts.insert(name.into(), json!(value));
+    }
+}
+
+struct Failure {
+    code: String,
+    detail: String,
+}
+
+impl From<Invalid> for Failure {
+    fn from(invalid: Invalid) -> Self {
+        Self { code: invalid.code.to_string(), detail: invalid.detail }
+    }
+}
+
+pub fn run(context: &Context, args: Args) -> Result<()> {
+    let keyring = context.config_file()?.listing(&context.data_dir)?.keyring;
+    let bytes = read_input(&args.file, limits::DOCUMENT_BYTES)?;
+    let request = args.request.as_deref().map(|file| read_input(file, usize::MAX)).transpose()?;
+    match check(&bytes, &keyring, &args).and_then(|report| meet_demands(report, &args, request)) {
+        Ok(report) => context.print(&report, |text| {
+            text.line("valid");
+            for (name, value) in &report.facts {
+                text.row([
+                    "",
+                    &name.replace('_', " "),
+                    &value.as_str().map_or_else(|| value.to_string(), str::to_owned),
+                ]);
+            }
+            let unproven =
+                if report.node_key.is_some() { "Only the relay's word:" } else { "Not proven:" };
+            for (title, lines) in
+                [("The signatures prove:", &report.proven), (unproven, &report.not_proven)]
+            {
+                text.line(title);
+                lines.iter().for_each(|line| _ = text.line(format!("  - {line}")));
+            }
+        }),
+        Err(Failure { code, detail }) => {
+            context.print(&json!({"valid": false, "code": code, "detail": detail}), |text| {
+                _ = text.line(format!("invalid: {code}: {detail}"))
+            })?;
+            Err(Reported.into())
+        }
+    }
+}
+
+fn check(bytes: &[u8], keyring: &Keyring, args: &Args) -> Result<Report, Failure> {
+    let document = Document::parse(bytes)?;
+    let mut report = Report { valid: true, ..Report::default() };
+    report.fact("kind", document.kind());
+    match document.kind() {
+        DocumentKind::Evidence => {
+            let findings = evidence::check(&document, keyring)?;
+            report.fact("beacon_id", findings.beacon.id());
+            report.fact("state", findings.state);
+            report.fact("counted", findings.counted);
+            report.fact("threshold", findings.threshold);
+            (report.proven, report.not_proven) = (findings.proven, findings.relays_word);
+            (report.beacon, report.node_key) = (Some(findings.beacon), Some(findings.node_key));
+        }
+        DocumentKind::Summary => {
+            let (summary, key) = Summary::open(&document)?;
+            report.fact("beacon_id", &summary.beacon_id);
+            signed_by_relay(
+                &mut report,
+                key,
+                "that these echoes came in time, and that the beacon escalated",
+            );
+            check_carried(&mut report, document.records(None), keyring)?;
+        }
+        DocumentKind::Manifest => {
+            let (manifest, key) = Manifest::open(&document)?;
+            report.fact("records", manifest.records.len());
+            signed_by_relay(&mut report, key, "where and when each record was first seen");
+        }
+        DocumentKind::Checkpoint => {
+            let (checkpoint, key) = Checkpoint::open(Checkpoint::note_in(&document)?)?;
+            report.fact("log_size", checkpoint.size);
+            signed_by_relay(&mut report, key, "that it shows everyone the same log");
+        }
+        _ => {
+            check_record(&mut report, Record::parse(bytes, args.beacon.as_deref())?, keyring)?;
+            let carried = document.records(args.beacon.as_deref()).into_iter().skip(1);
+            // An entry of `echoes` is unsigned baggage: a bad one is named, and spoils no beacon.
+            for echo in carried {
+                if let Err(cause) = check_carried(&mut report, [echo], keyring) {
+                    report
+                        .not_proven
+                        .push(format!("an entry of `echoes`, which is invalid: {cause}"));
+                }
+            }
+        }
+    }
+    Ok(report)
+}
+
+fn signed_by_relay(report: &mut Report, key: PublicKey, claim: &str) {
+    report.proven.push(format!("node key {key} signed this file"));
+    report.not_proven.push(claim.into());
+    report.node_key = Some(key);
+}
+
+fn check_record(report: &mut Report, record: Record, keyring: &Keyring) -> Result<(), Invalid> {
+    let verified = keyring.verify(&record, Timestamp::now())?;
+    report.fact("beacon_id", record.beacon_id());
+    report.fact("agent_id", record.agent_id());
+    report.fact("digest", record.digest());
+    report.fact("listed", verified.listed);
+    let (algorithm, signer) = match verified.signer {
+        Signer::Ed25519(_) => ("ed25519", "the holder of this agent's key"),
+        Signer::Hmac => ("hmac", "someone who holds this agent's shared secret"),
+    };
+    report.fact("algorithm", algorithm);
+    let (signed, unsigned) = match record {
+        Record::Beacon(beacon) => {
+            report.beacon = Some(beacon);
+            (
+                "the time, the request's hash and the reason",
+                "id, type, request_type, echoes and escalated",
+            )
+        }
+        Record::Echo(_) => ("the beacon's id and the time", "relation"),
+    };
+    report.proven.push(format!("{signer} signed {signed}"));
+    report.not_proven.extend([
+        format!("{unsigned}: anyone can change what is not signed"),
+        "that the signed time is true".into(),
+    ]);
+    Ok(())
+}
+
+fn check_carried(
+    report: &mut Report,
+    echoes: impl IntoIterator<Item = Result<Record, Invalid>>,
+    keyring: &Keyring,
+) -> Result<(), Invalid> {
+    for echo in echoes {
+        let echo = echo?;
+        match keyring.verify(&echo, Timestamp::now()) {
+            Ok(_) => report.proven.push(format!("{} signed its echo", echo.agent_id())),
+            Err(cause) if cause.code == Code::UnknownKey => report
+                .not_proven
+                .push(format!("the echo of {}, whom you do not list", echo.agent_id())),
+            Err(cause) => return Err(cause),
+        }
+    }
+    Ok(())
+}
+
+/// Applies `--node-key`, `--beacon` and `--request`. One that cannot apply fails, and never passes unchecked.
+fn meet_demands(
+    mut report: Report,
+    args: &Args,
+    request: Option<Vec<u8>>,
+) -> Result<Report, Failure> {
+    let fail = |code: &str, detail: String| Err(Failure { code: code.into(), detail });
+    match (args.node_key, report.node_key) {
+        (Some(expected), Some(actual)) if expected == actual => {
+            report.proven.push("that is the node key you gave".into())
+        }
+        (Some(_), Some(actual)) => {
+            return fail(
+                "bad_signature",
+                format!("it is signed by node key {actual}, not by the one given"),
+            );
+        }
+        (Some(_), None) => {
+            return fail(
+                "bad_signature",
+                "no relay signs this kind of document, so --node-key cannot hold".into(),
+            );
+        }
+        (None, Some(_)) => report
+            .not_proven
+            .push("whose node key this is; give --node-key to demand one that you know".into()),
+        (None, None) => {}
+    }
+    if let Some(key) = report.node_key {
+        report.fact("node_key", key);
+    }
+    let named = report.facts.get("beacon_id").and_then(Value::as_str);
+    if args
+        .beacon
+        .as_ref()
+        .is_some_and(|id| !named.is_some_and(|named| named.eq_ignore_ascii_case(id)))
+    {
+        return fail("bad_field", "beacon_id is not the id given with --beacon".into());
+    }
+    match (request, &report.beacon) {
+        (Some(request), Some(beacon)) if beacon.refuses(&request) => {
+            report.fact("request_matches", true);
+            report.proven.push("the given request is the one that was refused".into());
+        }
+        (Some(request), Some(beacon)) => {
+            let hint = if beacon.refuses(request.trim_ascii_end()) {
+                "; it would without the line end or spaces at its end"
+            } else {
+                ""
+            };
+            return fail(
+                "request_hash_mismatch",
+                format!("the request does not match payload.request_hash{hint}"),
+            );
+        }
+        (Some(_), None) => {
+            return fail("bad_field", "only a beacon or its evidence has a request_hash".into());
+        }
+        (None, _) => {}
+    }
+    Ok(report)
+}

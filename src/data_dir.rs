@@ -1,0 +1,171 @@
+//! The data directory: keys, tokens, the store, and the address of the running relay.
+
+use std::{
+    fs::{self, File, TryLockError},
+    io::{self, Write},
+    os::unix::fs::DirBuilderExt,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, bail};
+use beacon_relay_protocol::SecretKey;
+use secrecy::ExposeSecret;
+
+/// What a token allows. Each role may do all that the lesser ones may.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    Feed,
+    Agent,
+    Operator,
+}
+
+impl Role {
+    pub(crate) const ALL: [Self; 3] = [Self::Feed, Self::Agent, Self::Operator];
+
+    pub(crate) fn token_file(self) -> &'static str {
+        match self {
+            Self::Feed => "feed.token",
+            Self::Agent => "agent.token",
+            Self::Operator => "operator.token",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct DataDir(PathBuf);
+
+impl DataDir {
+    pub fn new(path: impl Into<PathBuf>) -> Self {
+        Self(path.into())
+    }
+
+    pub(crate) fn platform_default() -> Result<Self> {
+        let directories = directories::ProjectDirs::from("", "", "beacon-relay");
+        Ok(Self::new(
+            directories.context("there is no home directory; give --data-dir")?.data_dir(),
+        ))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn config_file(&self) -> PathBuf {
+        self.0.join("config.toml")
+    }
+
+    pub(crate) fn store_file(&self) -> PathBuf {
+        self.0.join("relay.db")
+    }
+
+    pub(crate) fn agent_key_file(&self) -> PathBuf {
+        self.0.join("agent.key")
+    }
+
+    /// Makes the directory and whichever keys and tokens are missing, for the owner alone.
+    pub fn create(&self) -> Result<()> {
+        let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.0);
+        made.with_context(|| format!("cannot create the data directory {}", self.0.display()))?;
+        let node_key = self.0.join("node.key");
+        if !node_key.exists() && self.store_file().exists() {
+            bail!(
+                "{} is missing, and the store's log is signed with it; restore it",
+                node_key.display()
+            );
+        }
+        for key in [node_key, self.agent_key_file()].iter().filter(|file| !file.exists()) {
+            write_private(key, SecretKey::generate().to_pem().expose_secret())?;
+        }
+        for token in Role::ALL
+            .map(|role| self.0.join(role.token_file()))
+            .iter()
+            .filter(|file| !file.exists())
+        {
+            let mut random = [0; 32];
+            getrandom::fill(&mut random)?;
+            write_private(token, &(hex::encode(random) + "\n"))?;
+        }
+        Ok(())
+    }
+
+    /// The right to write the store, held until the file is dropped. `None` if another process has it.
+    pub(crate) fn try_lock(&self) -> Result<Option<File>> {
+        let path = self.0.join("lock");
+        let cannot = || format!("cannot lock {}", path.display());
+        let file = File::create(&path).with_context(cannot)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(file)),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error).with_context(cannot),
+        }
+    }
+
+    pub fn node_key(&self) -> Result<SecretKey> {
+        read_key(&self.0.join("node.key"))
+    }
+
+    /// The key of the local agent that is always listed.
+    pub fn agent_key(&self) -> Result<SecretKey> {
+        read_key(&self.agent_key_file())
+    }
+
+    pub fn token(&self, role: Role) -> Result<String> {
+        let path = self.0.join(role.token_file());
+        let token = read_line(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        if token.len() < 16 {
+            bail!(
+                "{} must hold a token of 16 or more characters; delete it to get a new one",
+                path.display()
+            );
+        }
+        Ok(token)
+    }
+
+    /// The URL that a relay left here when it started, unless it stopped cleanly.
+    pub fn address(&self) -> Option<String> {
+        read_line(&self.0.join("address")).ok()
+    }
+
+    pub(crate) fn set_address(&self, url: Option<&str>) -> Result<()> {
+        let path = self.0.join("address");
+        _ = fs::remove_file(&path);
+        url.map_or(Ok(()), |url| write_private(&path, &format!("{url}\n")))
+    }
+}
+
+pub(crate) fn read_line(path: &Path) -> io::Result<String> {
+    Ok(fs::read_to_string(path)?.trim_start_matches('\u{feff}').trim().to_owned())
+}
+
+pub(crate) fn read_key(path: &Path) -> Result<SecretKey> {
+    let read = || anyhow::Ok(SecretKey::from_pem(&fs::read_to_string(path)?)?);
+    read().with_context(|| format!("cannot read the key {}", path.display()))
+}
+
+/// Writes a new file that only its owner can read. It appears whole or not at all.
+pub(crate) fn write_private(path: &Path, text: &str) -> Result<()> {
+    write_whole(path, text, |file| file.persist_noclobber(path))
+}
+
+/// Like [`write_private`], but replaces the file and keeps its permissions.
+pub(crate) fn replace(path: &Path, text: &str) -> Result<()> {
+    let (path, permissions) = (&fs::canonicalize(path)?, fs::metadata(path)?.permissions());
+    write_whole(path, text, |file| file.persist(path))?;
+    Ok(fs::set_permissions(path, permissions)?)
+}
+
+fn write_whole(
+    path: &Path,
+    text: &str,
+    persist: impl FnOnce(tempfile::NamedTempFile) -> Result<File, tempfile::PersistError>,
+) -> Result<()> {
+    let write = || {
+        let directory = std::path::absolute(path)?.with_file_name("");
+        let mut file = tempfile::NamedTempFile::new_in(&directory)?;
+        file.write_all(text.as_bytes())?;
+        file.as_file().sync_all()?;
+        persist(file)?;
+        File::open(directory)?.sync_all()
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}

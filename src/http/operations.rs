@@ -1,0 +1,142 @@
+//! The operator's routes.
+
+use axum::{
+    Json,
+    body::Body,
+    extract::State,
+    http::StatusCode,
+    response::{Response, sse},
+};
+use beacon_relay_client::api::{
+    AsideItem, Delivery, ImportReport, MirrorOrder, MirrorReport, Scope, Status,
+};
+use beacon_relay_protocol::json;
+use futures_util::stream;
+use jiff::SignedDuration;
+use tokio::sync::watch;
+
+use super::{
+    App,
+    auth::Bearer,
+    extract::{self, JSON_LINES_BYTES, Query, Segment},
+    streams::event_stream,
+};
+use crate::{Decision, Refusal, Role};
+
+type Decided = Result<Json<Vec<Delivery>>, Refusal>;
+
+async fn decide(app: App, bearer: Bearer, id: String, decision: Decision, scope: Scope) -> Decided {
+    bearer.require(Role::Operator)?;
+    app.relay.decide(&id, decision, scope.channel).await.map(Json)
+}
+
+/// Releases what is held of a beacon and its replies.
+#[utoipa::path(post, path = "/v1/beacons/{id}/approve", params(("id" = String, Path), Scope), responses((status = 200, body = Vec<Delivery>), Refusal))]
+pub async fn approve(
+    State(app): State<App>,
+    bearer: Bearer,
+    Segment(id): Segment,
+    Query(scope): Query<Scope>,
+) -> Decided {
+    decide(app, bearer, id, Decision::Approve, scope).await
+}
+
+/// Declines what is held of a beacon and its replies.
+#[utoipa::path(post, path = "/v1/beacons/{id}/reject", params(("id" = String, Path), Scope), responses((status = 200, body = Vec<Delivery>), Refusal))]
+pub async fn reject(
+    State(app): State<App>,
+    bearer: Bearer,
+    Segment(id): Segment,
+    Query(scope): Query<Scope>,
+) -> Decided {
+    decide(app, bearer, id, Decision::Reject, scope).await
+}
+
+/// Queues the failed deliveries of a beacon and its replies again.
+#[utoipa::path(post, path = "/v1/beacons/{id}/retry", params(("id" = String, Path), Scope), responses((status = 200, body = Vec<Delivery>), Refusal))]
+pub async fn retry(
+    State(app): State<App>,
+    bearer: Bearer,
+    Segment(id): Segment,
+    Query(scope): Query<Scope>,
+) -> Decided {
+    decide(app, bearer, id, Decision::Retry, scope).await
+}
+
+/// The log, and each channel's health and backlog.
+#[utoipa::path(get, path = "/v1/status", responses((status = 200, body = Status), Refusal))]
+pub async fn status(State(app): State<App>, bearer: Bearer) -> Result<Json<Status>, Refusal> {
+    bearer.require(Role::Agent)?;
+    app.relay.status().await.map(Json)
+}
+
+/// The latest documents that were kept aside, each with its cause.
+#[utoipa::path(get, path = "/v1/aside", responses((status = 200, body = Vec<AsideItem>), Refusal))]
+pub async fn aside(
+    State(app): State<App>,
+    bearer: Bearer,
+) -> Result<Json<Vec<AsideItem>>, Refusal> {
+    bearer.require(Role::Operator)?;
+    app.relay.aside().await.map(Json)
+}
+
+/// Reads the listed agents from the configuration file again.
+#[utoipa::path(post, path = "/v1/agents/reload", responses((status = 204, description = "Done"), Refusal))]
+pub async fn reload_agents(State(app): State<App>, bearer: Bearer) -> Result<StatusCode, Refusal> {
+    bearer.require(Role::Operator)?;
+    app.relay.reload_agents().await.map(|()| StatusCode::NO_CONTENT)
+}
+
+/// Starts reading a channel's whole history again.
+#[utoipa::path(post, path = "/v1/channels/{name}/rescan", params(("name" = String, Path)), responses((status = 202, description = "Started"), Refusal))]
+pub async fn rescan(
+    State(app): State<App>,
+    bearer: Bearer,
+    Segment(name): Segment,
+) -> Result<StatusCode, Refusal> {
+    bearer.require(Role::Operator)?;
+    app.relay.rescan(&name).await.map(|()| StatusCode::ACCEPTED)
+}
+
+/// Imports an export, or plain documents. Nothing is published and nobody is told.
+#[utoipa::path(post, path = "/v1/import", request_body(content = String, content_type = "application/x-ndjson"),
+    responses((status = 200, body = ImportReport), Refusal))]
+pub async fn import(
+    State(app): State<App>,
+    bearer: Bearer,
+    body: Body,
+) -> Result<Json<ImportReport>, Refusal> {
+    bearer.require(Role::Operator)?;
+    app.relay.import(extract::body(body, JSON_LINES_BYTES).await?).await.map(Json)
+}
+
+/// Runs a mirror once, and reports as it goes. Closing the stream stops the reading.
+#[utoipa::path(post, path = "/v1/mirror", request_body = MirrorOrder,
+    responses((status = 200, body = MirrorReport, content_type = "text/event-stream"), Refusal))]
+pub async fn mirror(
+    State(app): State<App>,
+    bearer: Bearer,
+    body: Body,
+) -> Result<Response, Refusal> {
+    bearer.require(Role::Operator)?;
+    let order: MirrorOrder = serde_json::from_slice(&extract::body(body, 4096).await?)
+        .map_err(|error| Refusal::new(400, "malformed", error.to_string()))?;
+    let (reports, latest) = watch::channel(MirrorReport::default());
+    let relay = app.relay.clone();
+    tokio::spawn(async move {
+        tokio::select! {
+            () = relay.mirror(&order, &reports) => {}
+            () = reports.closed() => {}
+        }
+    });
+    let messages = stream::unfold((app.clone(), latest), |(app, mut latest)| async move {
+        // A report is repeated while nothing happens, so that the connection is not dropped.
+        tokio::select! {
+            changed = latest.changed() => changed.ok()?,
+            () = app.relay.clock().sleep(SignedDuration::from_secs(15)) => {}
+        }
+        let message = sse::Event::default().data(json::to_string(&*latest.borrow()));
+        Some((message, (app, latest)))
+    });
+    Ok(event_stream(&app, messages))
+}

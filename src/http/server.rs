@@ -1,0 +1,75 @@
+//! Accepts connections, and stops cleanly.
+
+use std::{net::SocketAddr, time::Duration};
+
+use axum::Router;
+use hyper::server::conn::http1;
+use hyper_util::{
+    rt::{TokioIo, TokioTimer},
+    server::graceful::GracefulShutdown,
+    service::TowerToHyperService,
+};
+use tokio::{net::TcpListener, task::JoinSet};
+use tokio_util::sync::CancellationToken;
+
+use crate::Relay;
+
+/// Also how long an idle connection is kept.
+const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
+const BUFFER_BYTES: usize = 64 * 1024;
+const STOP_GRACE: Duration = Duration::from_secs(3);
+
+impl Relay {
+    /// Serves the API and runs the workers until `stop` is cancelled.
+    pub async fn serve(
+        &self,
+        listener: TcpListener,
+        stop: CancellationToken,
+    ) -> anyhow::Result<()> {
+        let router = super::router(self.clone(), stop.clone())?;
+        self.data_dir.set_address(Some(&local_url(listener.local_addr()?)))?;
+        tokio::join!(accept(listener, router, &stop), self.run(stop.clone()));
+        self.data_dir.set_address(None)
+    }
+}
+
+/// How a program on this machine reaches a listener.
+pub(crate) fn local_url(mut address: SocketAddr) -> String {
+    match address {
+        SocketAddr::V4(_) if address.ip().is_unspecified() => {
+            address.set_ip(std::net::Ipv4Addr::LOCALHOST.into())
+        }
+        SocketAddr::V6(_) if address.ip().is_unspecified() => {
+            address.set_ip(std::net::Ipv6Addr::LOCALHOST.into())
+        }
+        _ => {}
+    }
+    format!("http://{address}")
+}
+
+async fn accept(listener: TcpListener, router: Router, stop: &CancellationToken) {
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT).max_buf_size(BUFFER_BYTES);
+    let (graceful, mut connections) = (GracefulShutdown::new(), JoinSet::new());
+    while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
+        while connections.try_join_next().is_some() {}
+        match accepted {
+            Ok((socket, _)) => {
+                _ = socket.set_nodelay(true);
+                let connection = http.serve_connection(
+                    TokioIo::new(socket),
+                    TowerToHyperService::new(router.clone()),
+                );
+                connections.spawn(graceful.watch(connection));
+            }
+            Err(error) => {
+                // Most likely out of descriptors, which trying again at once would not mend.
+                tracing::warn!("cannot accept a connection: {error}");
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+        }
+    }
+    drop(listener);
+    _ = tokio::time::timeout(STOP_GRACE, graceful.shutdown()).await;
+    connections.shutdown().await;
+}

@@ -1,0 +1,271 @@
+//! Checks the store against its log, the log against earlier checkpoints, and copies on channels
+//! against what was sent. It only reads, so it can run beside a relay.
+
+use std::collections::BTreeMap;
+
+use beacon_relay_channel::Outgoing;
+use beacon_relay_protocol::{
+    Code, Credential, Digest, Document, DocumentKind, Keyring, PublicKey, Record, Signer,
+    canonical_agent_id,
+    log::{Checkpoint, Entry},
+};
+use futures_util::{StreamExt, stream};
+use jiff::Timestamp;
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::Settings;
+use crate::store::{
+    Reader, Result,
+    deliveries::Delivery,
+    log::{self, Leaf},
+    records::Stored,
+};
+
+const ROWS_PER_READ: u32 = 1000;
+const PROBLEMS_LISTED: usize = 1000;
+
+#[derive(Debug, Default, Serialize)]
+pub struct Audit {
+    pub log_entries: u64,
+    pub checkpoints: u64,
+    /// Records whose signature could not be checked again, for want of their key or secret.
+    pub unverifiable: u64,
+    pub copies_read: u64,
+    /// Posts on channels that cannot be read back, or that are no longer configured.
+    pub copies_not_read: u64,
+    pub problem_count: u64,
+    /// The first thousand.
+    pub problems: Vec<String>,
+}
+
+impl Audit {
+    fn problem(&mut self, text: String) {
+        self.problem_count += 1;
+        if self.problems.len() < PROBLEMS_LISTED {
+            self.problems.push(text);
+        }
+    }
+
+    /// `notes` are signed checkpoints kept elsewhere; those in the outbox are checked too.
+    pub fn of_store(
+        store: &Reader,
+        node_key: PublicKey,
+        keyring: &Keyring,
+        mut notes: Vec<String>,
+    ) -> Result<Self> {
+        let mut audit = Self::default();
+        let (head, sent) =
+            store.read(|db| Ok((db.checkpoint()?, db.checkpoints_from(0, u32::MAX)?)))?;
+        let documents = sent.into_iter().filter_map(|it| Document::parse(it.body?.as_bytes()).ok());
+        notes.extend(documents.map(|it| Checkpoint::note_in(&it).unwrap_or_default().to_owned()));
+        let mut expected = BTreeMap::from([(head.size, vec![(head.root, "the store's own head")])]);
+        for note in notes {
+            audit.checkpoints += 1;
+            match Checkpoint::open(&note) {
+                Ok((_, key)) if key != node_key => {
+                    audit.problem(format!("a checkpoint is signed by another node key, {key}"))
+                }
+                Ok((checkpoint, _)) => expected
+                    .entry(checkpoint.size)
+                    .or_default()
+                    .push((checkpoint.root, "a signed checkpoint")),
+                Err(cause) => audit.problem(format!("a checkpoint does not verify: {cause}")),
+            }
+        }
+        let mut frontier = vec![];
+        while audit.log_entries < head.size {
+            let page = store.read(|db| {
+                let leaves = db
+                    .leaves_from(audit.log_entries, ROWS_PER_READ)?
+                    .into_iter()
+                    .filter(|it| it.position < head.size);
+                leaves
+                    .map(|leaf| Ok((db.record_if_kept(leaf.record), leaf)))
+                    .collect::<Result<Vec<_>>>()
+            })?;
+            if page.is_empty() {
+                break;
+            }
+            let findings: Vec<_> =
+                page.par_iter().map(|(record, leaf)| check_record(leaf, record, keyring)).collect();
+            for ((_, leaf), finding) in page.iter().zip(findings) {
+                audit.check_leaf(leaf, finding, &mut frontier);
+                for (_, source) in expected
+                    .remove(&audit.log_entries)
+                    .iter()
+                    .flatten()
+                    .filter(|it| it.0 != log::root_of(&frontier))
+                {
+                    audit.problem(format!(
+                        "the first {} log entries do not match {source}",
+                        audit.log_entries
+                    ));
+                }
+            }
+        }
+        for (size, sources) in expected.range(1..) {
+            audit.problem(format!(
+                "{} covers {size} entries, which the log does not have",
+                sources[0].1
+            ));
+        }
+        let mut after = 0;
+        while after < store.read(|db| db.last_record_seq())? {
+            let strays = store.read(|db| db.records_missing_from_log(after, after + 100_000))?;
+            strays.iter().for_each(|row| {
+                audit.problem(format!("{} is not at its place in the log", name(row)))
+            });
+            after += 100_000;
+        }
+        Ok(audit)
+    }
+
+    fn check_leaf(&mut self, leaf: &Leaf, finding: Result<bool, String>, frontier: &mut Vec<u8>) {
+        if leaf.position != self.log_entries {
+            self.problem(format!(
+                "log entries {} to {} were removed",
+                self.log_entries,
+                leaf.position - 1
+            ));
+        }
+        let hashes = log::grow(frontier, leaf.position, &leaf.entry);
+        // After one wrong entry every hash above it is wrong too, and naming those adds nothing.
+        if hashes.first_chunk::<32>() != leaf.hashes.first_chunk()
+            || (hashes != leaf.hashes && self.problem_count == 0)
+        {
+            self.problem(format!(
+                "log entry {} was altered or moved: {}",
+                leaf.position, leaf.entry
+            ));
+        }
+        match finding {
+            Ok(verified) => self.unverifiable += u64::from(!verified),
+            Err(problem) => self.problem(format!("log entry {}: {problem}", leaf.position)),
+        }
+        self.log_entries = leaf.position + 1;
+    }
+
+    /// Reads back each post that this relay made.
+    pub async fn of_channels(&mut self, store: &Reader, settings: &Settings) -> Result<()> {
+        let mut after = 0;
+        loop {
+            let deliveries = store.read(|db| db.deliveries_after(after, ROWS_PER_READ))?;
+            let Some(last) = deliveries.last() else { return Ok(()) };
+            after = last.id;
+            let mut posts = vec![];
+            for delivery in deliveries.into_iter().filter(|it| {
+                it.state.is_delivered() && it.attempts > 0 && it.kind != DocumentKind::Notice
+            }) {
+                posts.push((
+                    store.read(|db| {
+                        delivery.record.map_or(Ok(None), |seq| db.record_if_kept(seq))
+                    })?,
+                    delivery,
+                ));
+            }
+            let mut findings = stream::iter(posts)
+                .map(|(record, delivery)| check_copy(settings, record, delivery))
+                .buffered(8);
+            while let Some(finding) = findings.next().await {
+                *if finding.is_some() {
+                    &mut self.copies_read
+                } else {
+                    &mut self.copies_not_read
+                } += 1;
+                finding
+                    .into_iter()
+                    .filter_map(Result::err)
+                    .for_each(|problem| self.problem(problem));
+            }
+        }
+    }
+}
+
+fn name(row: &Stored) -> String {
+    format!("the {} of {} by {}", row.kind, row.beacon_id, row.agent_id)
+}
+
+/// Whether its signature was checked, or what is wrong.
+fn check_record(
+    leaf: &Leaf,
+    row: &Result<Option<Stored>>,
+    keyring: &Keyring,
+) -> Result<bool, String> {
+    let entry: Entry = leaf.entry.parse().map_err(|_| "it cannot be read")?;
+    let fault = |what: &str| {
+        format!("the {} of {} (digest {:.16}) {what}", entry.kind, entry.beacon_id, entry.digest)
+    };
+    let row = row
+        .as_ref()
+        .map_err(|it| fault(&format!("was altered: {it}")))?
+        .as_ref()
+        .ok_or_else(|| fault("was removed"))?;
+    if (row.kind, row.beacon_id, row.digest) != (entry.kind, entry.beacon_id, entry.digest) {
+        return Err(fault(&format!("was altered or moved: {} stands in its place", name(row))));
+    }
+    // A hand-in of a record that was already stored gets a later entry, which is checked instead.
+    if row.log_index > Some(leaf.position) {
+        return Ok(true);
+    }
+    let record = row
+        .record()
+        .ok()
+        .filter(|it| Digest::of(&row.document) == entry.document_hash && columns_match(row, it));
+    let record = record.filter(|_| row.log_index.is_some()).ok_or_else(|| fault("was altered"))?;
+    match (keyring.verify(&record, Timestamp::MAX), row.signer) {
+        (_, None) => Ok(false),
+        (Ok(verified), Some(signer)) if verified.signer == signer => Ok(true),
+        // Its agent has since been taken off the list, or given another key or secret.
+        (Err(flaw), Some(Signer::Hmac)) if flaw.code != Code::ReasonHashMismatch => Ok(false),
+        (_, Some(Signer::Ed25519(key))) if verifies_under(&record, &key) => Ok(true),
+        _ => Err(fault("does not verify")),
+    }
+}
+
+fn columns_match(row: &Stored, record: &Record) -> bool {
+    let request_type =
+        if let Record::Beacon(beacon) = record { Some(beacon.request_type()) } else { None };
+    (row.copy_key, row.signed_at, row.request_type.as_deref())
+        == (record.copy_key(), record.signed_at(), request_type)
+        && row.agent_id == canonical_agent_id(record.agent_id())
+}
+
+fn verifies_under(record: &Record, key: &[u8; 32]) -> bool {
+    let mut keyring = Keyring::default();
+    PublicKey::from_bytes(key)
+        .map(|key| keyring.list(record.agent_id(), Credential::Ed25519(key)))
+        .is_ok()
+        && keyring.verify(record, Timestamp::MAX).is_ok()
+}
+
+/// `None` if the channel cannot be asked.
+async fn check_copy(
+    settings: &Settings,
+    record: Option<Stored>,
+    delivery: Delivery,
+) -> Option<Result<(), String>> {
+    let adapter =
+        settings.channel(&delivery.channel).filter(|it| it.abilities.can_find)?.adapter.as_ref()?;
+    let (address, beacon_id) = (delivery.address?, record.as_ref().map(|it| it.beacon_id));
+    let document = delivery.body.or(record.map(|it| it.document))?;
+    let sent = Outgoing {
+        kind: delivery.kind,
+        key: Digest::of(&document),
+        beacon_id,
+        document,
+        closes_at: None,
+        parent: None,
+    };
+    let problem = match adapter.fetch(&address).await {
+        Ok(Some((format, bytes))) if sent.is_in(format, &bytes) => return Some(Ok(())),
+        Ok(Some(_)) => "is altered".to_owned(),
+        Ok(None) => "is missing".to_owned(),
+        Err(error) => format!("cannot be read: {error}"),
+    };
+    let subject = beacon_id.map(|id| format!(" of {id}")).unwrap_or_default();
+    Some(Err(format!(
+        "on {}, the {}{subject} at {address} {problem}",
+        delivery.channel, delivery.kind
+    )))
+}

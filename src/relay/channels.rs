@@ -1,0 +1,194 @@
+//! The configured channels, built and checked against one another.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError},
+};
+
+use beacon_relay_channel::{
+    Abilities, BroadcastChannel, Clock, Pacers, Replies, Setup,
+    options::{self, OptionError},
+};
+use beacon_relay_client::api::Publish;
+use beacon_relay_protocol::{Digest, SecretKey};
+use jiff::Timestamp;
+
+use crate::{
+    Kinds,
+    config::{ChannelConfig, Config, FEED, Mirror, Policy, RELAY},
+};
+
+/// What stays the same while a relay is open.
+pub struct Settings {
+    pub config: Config,
+    pub node_key: SecretKey,
+    pub clock: Arc<dyn Clock>,
+    /// The feed, then each channel after the one that its `after` names.
+    pub channels: Vec<Arc<Channel>>,
+    base_dir: PathBuf,
+    kinds: Kinds,
+    pacers: Pacers,
+}
+
+pub struct Channel {
+    pub name: String,
+    pub kind: String,
+    pub policy: Policy,
+    pub abilities: Abilities,
+    /// The feed has none: a document is on it as soon as it is released.
+    pub adapter: Option<Arc<dyn BroadcastChannel>>,
+    pub first_configured_at: OnceLock<Timestamp>,
+    health: Mutex<Health>,
+}
+
+#[derive(Clone, Default)]
+pub struct Health {
+    pub sending: Option<String>,
+    pub listening: Option<String>,
+    /// Since this process started.
+    pub caught_up_at: Option<Timestamp>,
+}
+
+impl Channel {
+    pub fn new(
+        name: &str,
+        kind: &str,
+        policy: Policy,
+        adapter: Option<Arc<dyn BroadcastChannel>>,
+    ) -> Self {
+        let abilities = adapter.as_ref().map(|adapter| adapter.describe()).unwrap_or_default();
+        let (first_configured_at, health) = Default::default();
+        Self {
+            name: name.into(),
+            kind: kind.into(),
+            policy,
+            abilities,
+            adapter,
+            first_configured_at,
+            health,
+        }
+    }
+
+    pub fn health(&self) -> MutexGuard<'_, Health> {
+        self.health.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn is_feed(&self) -> bool {
+        self.adapter.is_none()
+    }
+
+    /// What is heard here is what was posted here, so hearing a document is as good as sending it.
+    pub fn hears_its_posts(&self) -> bool {
+        self.abilities.listens && self.abilities.replies != Replies::OnOwnFeed
+    }
+
+    pub fn is_archive(&self) -> bool {
+        self.policy.archive && self.policy.publish != Publish::Off
+    }
+}
+
+impl Settings {
+    pub fn new(
+        config: Config,
+        base_dir: &Path,
+        kinds: &Kinds,
+        node_key: SecretKey,
+        clock: Arc<dyn Clock>,
+    ) -> Result<Self, OptionError> {
+        let channels = vec![Arc::new(Channel::new(FEED, FEED, config.feed.clone(), None))];
+        let (base_dir, kinds, pacers) =
+            (base_dir.to_owned(), kinds.clone(), Pacers::new(clock.clone()));
+        let mut settings = Self { config, node_key, clock, channels, base_dir, kinds, pacers };
+        let built: Result<Vec<_>, _> =
+            settings.config.channels.iter().map(|it| settings.build(it)).collect();
+        settings.channels.extend(built?.into_iter().map(Arc::new));
+        for (index, mirror) in settings.config.mirrors.iter().enumerate() {
+            let in_table = |error: OptionError| {
+                OptionError::new(format!("mirrors[{index}].{}", error.key), error.problem)
+            };
+            settings.check_mirror(mirror).map_err(in_table)?;
+        }
+        Ok(settings)
+    }
+
+    pub fn channel(&self, name: &str) -> Option<&Arc<Channel>> {
+        self.channels.iter().find(|channel| channel.name == name)
+    }
+
+    /// The error suggests a name.
+    pub fn named_channel(&self, name: &str) -> Result<&Arc<Channel>, String> {
+        self.channel(name).ok_or_else(|| {
+            let known = self.channels.iter().map(|channel| channel.name.as_str());
+            format!("no channel is named {name:?}; {}", options::suggestion(name, known))
+        })
+    }
+
+    /// Where replies go to a beacon that was heard on `name`.
+    pub fn reply_channel(&self, name: &str) -> Option<&Arc<Channel>> {
+        let channel = self.channel(name)?;
+        if channel.abilities.replies == Replies::OnOwnFeed {
+            self.channel(FEED)
+        } else {
+            Some(channel)
+        }
+    }
+
+    /// Another instance of a channel, for reading it without disturbing its watcher.
+    pub fn second_instance(&self, channel: &Channel) -> Result<Arc<Channel>, OptionError> {
+        let config = self.config.channels.iter().find(|config| config.name == channel.name);
+        let instance =
+            self.build(config.ok_or_else(|| OptionError::new(&channel.name, "cannot be read"))?)?;
+        Ok(Arc::new(Channel {
+            first_configured_at: channel.first_configured_at.clone(),
+            ..instance
+        }))
+    }
+
+    pub fn check_mirror(&self, mirror: &Mirror) -> Result<(), OptionError> {
+        for (key, names) in [("from", &mirror.from), ("to", &mirror.to)] {
+            let error = |problem: String| OptionError::new(key, problem);
+            if names.is_empty() {
+                return Err(error("must name a channel".into()));
+            }
+            for name in names.iter().filter(|name| *name != RELAY) {
+                let channel = self.named_channel(name).map_err(error)?;
+                if key == "from" && !channel.abilities.listens {
+                    return Err(error(format!(
+                        "{name} cannot be read; `{RELAY}` stands for the relay's own records"
+                    )));
+                }
+                if key == "to" && channel.policy.publish == Publish::Off {
+                    return Err(error(format!("{name} does not publish")));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn build(&self, config: &ChannelConfig) -> Result<Channel, OptionError> {
+        // Signatures are deterministic and this one is never shown, so it serves as a derived seed.
+        let seed = Digest::of(
+            self.node_key.sign(format!("beacon-relay service key {}", config.kind).as_bytes()),
+        );
+        let setup = Setup {
+            name: config.name.clone(),
+            options: config.options.clone(),
+            base_dir: self.base_dir.clone(),
+            service_key: SecretKey::from_seed(&seed.0),
+            clock: self.clock.clone(),
+            pacers: self.pacers.clone(),
+        };
+        let adapter = self.kinds.build(&config.kind, &setup)?;
+        let mut channel =
+            Channel::new(&config.name, &config.kind, config.policy.clone(), Some(adapter));
+        let Channel { policy, abilities, .. } = &mut channel;
+        if !abilities.publishes {
+            let wants_to = policy.publish != Publish::Off || policy.publish_echoes != Publish::Off;
+            if wants_to && abilities.replies != Replies::OnOwnFeed {
+                return Err(setup.error("publish", r#"with these keys the channel can only be read; add its credential, or set "off""#));
+            }
+            (policy.publish, policy.publish_echoes) = (Publish::Off, Publish::Off);
+        }
+        Ok(channel)
+    }
+}

@@ -1,0 +1,208 @@
+//! Streams the store out: JSON Lines that `import` reads back, or CSV for studying patterns.
+
+use std::io::Write;
+
+use beacon_relay_client::api::{self, Trust};
+use beacon_relay_protocol::{
+    Document, DocumentKind, Summary, canonical_agent_id,
+    escalation::{Rules, State},
+    json,
+};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{ledger, views};
+use crate::store::{Db, Reader, Result, records::Stored};
+
+/// The member beside the wrapper that holds a [`History`].
+pub const HISTORY_MEMBER: &str = "relay";
+const ROWS_PER_READ: u32 = 500;
+
+/// What a relay knows of a record beyond its document. On import it is the operator's word.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct History {
+    pub verified: bool,
+    pub permanent: bool,
+    /// That of the most trusting channel it was seen on.
+    pub trust: Trust,
+    pub recorded_at: Timestamp,
+    pub seen_at: Option<Timestamp>,
+    pub handed_in_at: Option<Timestamp>,
+    pub listed_at: Option<Timestamp>,
+    pub rules: Rules,
+    pub state: Option<State>,
+    pub escalation: Option<Summary>,
+    pub sightings: Vec<ExportedSighting>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ExportedSighting {
+    #[serde(flatten)]
+    pub sighting: api::Sighting,
+    pub public: bool,
+}
+
+/// Chooses beacons; their echoes come with them.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Filter {
+    pub state: Option<State>,
+    pub agent: Option<String>,
+    pub request_type: Option<String>,
+    pub since: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+}
+
+impl Filter {
+    fn takes(&self, db: Db<'_>, row: &Stored, now: Timestamp) -> Result<bool> {
+        if row.signer.is_none() && row.log_index.is_none() {
+            return Ok(false);
+        }
+        if *self == Self::default() {
+            return Ok(true);
+        }
+        if row.kind == DocumentKind::Echo {
+            return ledger::leader(&db.beacons_with_id(row.beacon_id)?)
+                .map_or(Ok(false), |it| self.takes(db, it, now));
+        }
+        Ok(self.agent.as_deref().is_none_or(|agent| canonical_agent_id(agent) == row.agent_id)
+            && (self.request_type.is_none() || self.request_type == row.request_type)
+            && self.since.is_none_or(|since| row.signed_at >= since)
+            && self.until.is_none_or(|until| row.signed_at < until)
+            && (self.state.is_none()
+                || self.state == Some(ledger::state_of(row, db.tally(row.seq)?.as_ref(), now))))
+    }
+}
+
+/// All beacons come before any echo, so that an import never counts with half the facts.
+pub fn json_lines(
+    store: &Reader,
+    filter: &Filter,
+    now: Timestamp,
+    out: &mut impl Write,
+) -> anyhow::Result<()> {
+    for kind in [DocumentKind::Beacon, DocumentKind::Echo] {
+        let line = |db: Db<'_>, row: &Stored| {
+            Ok(json::beside(&row.document, HISTORY_MEMBER, &history(db, row, now)?))
+        };
+        each(store, kind, filter, now, line, |line| Ok(writeln!(out, "{line}")?))?;
+    }
+    Ok(())
+}
+
+/// One row a beacon.
+pub fn csv(
+    store: &Reader,
+    filter: &Filter,
+    now: Timestamp,
+    out: &mut impl Write,
+) -> anyhow::Result<()> {
+    let mut writer = csv::Writer::from_writer(out);
+    writer.write_record([
+        "id",
+        "signed_at",
+        "agent_id",
+        "type",
+        "request_type",
+        "state",
+        "counted",
+        "threshold",
+        "trusted",
+        "origin",
+        "first_seen_at",
+        "first_seen_on",
+        "digest",
+        "reason",
+    ])?;
+    let row = |db: Db<'_>, row: &Stored| {
+        let (beacon, shown) = (row.beacon()?, views::overview(db, row, now)?);
+        let first = views::sightings(db, row)?.into_iter().next();
+        Ok([
+            row.beacon_id.to_string(),
+            row.signed_at.to_string(),
+            inert_cell(beacon.agent_id()),
+            beacon.beacon_type().to_string(),
+            inert_cell(beacon.request_type()),
+            shown.state.to_string(),
+            shown.counted.to_string(),
+            shown.threshold.to_string(),
+            shown.trusted.to_string(),
+            shown.origin.to_string(),
+            first.as_ref().map(|it| it.seen_at.to_string()).unwrap_or_default(),
+            first.map(|it| inert_cell(&it.channel)).unwrap_or_default(),
+            row.digest.to_string(),
+            inert_cell(beacon.reason()),
+        ])
+    };
+    let write = |cells| {
+        writer.write_record(cells).map_err(|error| match error.into_kind() {
+            csv::ErrorKind::Io(error) => error.into(),
+            other => anyhow::anyhow!("{other:?}"),
+        })
+    };
+    each(store, DocumentKind::Beacon, filter, now, row, write)?;
+    Ok(writer.flush()?)
+}
+
+/// A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
+fn inert_cell(text: &str) -> String {
+    let is_formula =
+        text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
+    if is_formula { format!("'{text}") } else { text.to_owned() }
+}
+
+/// Reads in short transactions, so that a slow consumer never holds up the running relay.
+fn each<T>(
+    store: &Reader,
+    kind: DocumentKind,
+    filter: &Filter,
+    now: Timestamp,
+    convert: impl Fn(Db<'_>, &Stored) -> Result<T>,
+    mut emit: impl FnMut(T) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
+    let mut after = Some(0);
+    while let Some(seq) = after {
+        let mut page = vec![];
+        after = store.read(|db| {
+            let rows = db.records_of_kind_after(kind, seq, ROWS_PER_READ)?;
+            for row in &rows {
+                if filter.takes(db, row, now)? {
+                    page.push(convert(db, row)?);
+                }
+            }
+            Ok(rows.last().map(|row| row.seq))
+        })?;
+        page.into_iter().try_for_each(&mut emit)?;
+    }
+    Ok(())
+}
+
+fn history(db: Db<'_>, row: &Stored, now: Timestamp) -> Result<History> {
+    let tally = db.tally(row.seq)?;
+    let summary = tally.as_ref().and_then(|tally| tally.summary.as_deref());
+    let escalation =
+        summary.map(|text| Summary::open(&Document::parse(text.as_bytes())?)).transpose();
+    let posts = db.sightings(row.seq)?;
+    let sightings = views::sightings(db, row)?
+        .into_iter()
+        .filter(|it| it.locator.is_some() || it.attested_by.is_some());
+    let exported = |sighting: api::Sighting| {
+        let public = posts
+            .iter()
+            .any(|post| post.public && Some(&post.address) == sighting.locator.as_ref());
+        ExportedSighting { sighting, public }
+    };
+    Ok(History {
+        verified: row.signer.is_some(),
+        permanent: row.log_index.is_some(),
+        trust: row.exposure,
+        recorded_at: row.recorded_at,
+        seen_at: row.seen_at,
+        handed_in_at: row.handed_in_at,
+        listed_at: row.listed_at,
+        rules: row.rules,
+        state: (row.kind == DocumentKind::Beacon)
+            .then(|| ledger::state_of(row, tally.as_ref(), now)),
+        escalation: escalation.map_err(|cause| row.damaged(cause))?.map(|(summary, _)| summary),
+        sightings: sightings.map(exported).collect(),
+    })
+}

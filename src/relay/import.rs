@@ -1,0 +1,120 @@
+//! Reads an export, or plain documents one to a line. Nothing is published and nobody is told.
+
+use std::collections::BTreeMap;
+
+use beacon_relay_client::api::{BadLine, ImportReport};
+use beacon_relay_protocol::{Code, Document, HandIn, Invalid, Keyring, json, limits};
+use bytes::Bytes;
+use jiff::Timestamp;
+use serde_json::value::RawValue;
+
+use super::{
+    Refusal, Relay,
+    checked::Checked,
+    export::{HISTORY_MEMBER, History},
+    ledger::{Arrival, Ledger, Outcome},
+};
+use crate::store::{
+    Result,
+    records::Stored,
+    sightings::{Attestation, Sighting},
+    tallies::Tally,
+};
+
+type Line = Result<Vec<(Checked, Arrival)>, Invalid>;
+
+impl Relay {
+    pub async fn import(&self, lines: Bytes) -> Result<ImportReport, Refusal> {
+        let (listing, now) = (self.listing(), self.clock().now());
+        let results = self
+            .record_lines(lines, move |line| read_line(line, &listing.keyring, now), record_line)
+            .await?;
+        let mut report = ImportReport::default();
+        for (line, result) in results {
+            match result {
+                Ok(outcomes) => {
+                    let new = outcomes.iter().filter(|outcome| **outcome == Outcome::New).count();
+                    report.imported += new as u64;
+                    report.duplicates += (outcomes.len() - new) as u64;
+                }
+                Err(Invalid { code, detail }) => {
+                    report.bad_lines.push(BadLine { line, code: code.to_string(), detail })
+                }
+            }
+        }
+        Ok(report)
+    }
+}
+
+fn read_line(line: &[u8], keyring: &Keyring, now: Timestamp) -> Line {
+    limits::check_size("the line", line.len(), limits::DOCUMENT_BYTES)?;
+    let mut members: BTreeMap<String, &RawValue> =
+        serde_json::from_slice(json::skip_byte_order_mark(line)).unwrap_or_default();
+    let Some(history) = members.remove(HISTORY_MEMBER) else {
+        let records = Document::parse(line)?.records(None).into_iter();
+        let checked = records.map(|record| Checked::stripped(record?, keyring, now)?.verified());
+        return checked.map(|checked| Ok((checked?, Arrival::Imported(None)))).collect();
+    };
+    let history: History = serde_json::from_str(history.get()).map_err(|error| {
+        Invalid::new(Code::BadField, format!("{HISTORY_MEMBER} cannot be read: {error}"))
+    })?;
+    let checked =
+        Checked::whole(HandIn::parse(json::to_string(&members).as_bytes(), None)?, keyring, now);
+    // What a mirror kept without knowing its key comes back the same way.
+    let kept_unverified = !history.verified
+        && checked.verdict.as_ref().is_err_and(|flaw| flaw.code == Code::UnknownKey);
+    let checked = if kept_unverified { checked } else { checked.verified()? };
+    Ok(vec![(checked, Arrival::Imported(Some(Box::new(history))))])
+}
+
+fn record_line(ledger: &mut Ledger<'_, '_>, line: Line) -> Result<Result<Vec<Outcome>, Invalid>> {
+    let Ok(records) = line else { return Ok(line.map(|_| vec![])) };
+    let outcomes =
+        records.into_iter().map(|(checked, arrival)| Ok(ledger.record(checked, &arrival)?.outcome));
+    outcomes.collect::<Result<_>>().map(Ok)
+}
+
+impl Ledger<'_, '_> {
+    /// Adds an export's sightings and escalation to what is stored.
+    pub(super) fn restore(&mut self, row: &Stored, history: &History) -> Result<()> {
+        for exported in history.sightings.iter().cloned() {
+            let beacon_relay_client::api::Sighting { channel, locator, seen_at, attested_by } =
+                exported.sighting;
+            if let Some(node_key) = attested_by {
+                self.tx.attest(&Attestation {
+                    copy_key: row.copy_key,
+                    node_key,
+                    channel,
+                    locator,
+                    seen_at,
+                })?;
+            } else if self.tx.sighting(row.seq, &channel)?.is_none() {
+                let (address, public, seen_at) =
+                    (locator.unwrap_or_default(), exported.public, Some(seen_at));
+                Sighting {
+                    record: row.seq,
+                    channel,
+                    address,
+                    public,
+                    seen_at,
+                    look_until: None,
+                    removed: false,
+                }
+                .insert(self.tx)?;
+            }
+        }
+        let Some(summary) = &history.escalation else { return Ok(()) };
+        let escalated = Tally {
+            threshold: summary.threshold,
+            announced: true,
+            escalated_at: Some(summary.escalated_at),
+            summary: Some(summary.seal(&self.settings.node_key)),
+            ..Tally::new(row)
+        };
+        match self.tx.tally(row.seq)? {
+            Some(Tally { escalated_at: Some(_), .. }) => Ok(()),
+            Some(Tally { counted, .. }) => Tally { counted, ..escalated }.update(self.tx),
+            None => escalated.insert(self.tx),
+        }
+    }
+}

@@ -1,0 +1,255 @@
+//! What mirrors copy, and the manifests and checkpoints that account for it.
+
+use beacon_relay_client::api::{CopyWhat, DeliveryState, Publish};
+use beacon_relay_protocol::{Code, DocumentKind, Manifest, ManifestEntry, log::Checkpoint};
+use jiff::Timestamp;
+
+use super::{Arrival, Count, Ledger, queue::Order};
+use crate::{
+    config::{Mirror, RELAY},
+    relay::{Channel, views},
+    store::{Result, deliveries::Delivery, records::Stored, sightings::Sighting},
+};
+
+/// All mirrored copies share one turn. No agent id has a control character.
+pub const MIRROR_TURN: &str = "\u{7f}mirror";
+
+/// Small enough for a GitHub comment, and for a bundler's free tier.
+const MANIFEST_ENTRIES: u32 = 100;
+
+/// What a mirror did with one record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fate {
+    Queued,
+    Held,
+    Skipped(&'static str),
+}
+
+impl Fate {
+    pub fn skipped(self) -> Option<&'static str> {
+        if let Self::Skipped(cause) = self { Some(cause) } else { None }
+    }
+}
+
+/// The fate of a record whose delivery to the target is in this state.
+pub fn fate_of(state: DeliveryState) -> Fate {
+    match state {
+        DeliveryState::Pending => Fate::Queued,
+        DeliveryState::Held => Fate::Held,
+        DeliveryState::Sent | DeliveryState::Confirmed => Fate::Skipped("already there"),
+        DeliveryState::Failed => Fate::Skipped("refused by the service"),
+        DeliveryState::Declined | DeliveryState::Removed | DeliveryState::Skipped => {
+            Fate::Skipped("rejected or removed there")
+        }
+    }
+}
+
+/// Why a target in this mode does not take a record.
+pub fn mode_obstacle(mode: Publish, escalated: bool) -> Option<&'static str> {
+    match mode {
+        Publish::Off => Some("the target takes no echoes"),
+        Publish::Escalated if !escalated => Some("not escalated"),
+        _ => None,
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Standing {
+    Invalid,
+    UnknownKey,
+    Verified { trusted: bool },
+}
+
+impl Standing {
+    /// The error is why a mirror that copies `what` leaves such a record out.
+    pub fn suits(self, what: CopyWhat) -> Result<(), &'static str> {
+        match (self, what) {
+            (Self::Invalid, _) => Err("invalid"),
+            (Self::UnknownKey, CopyWhat::Verified | CopyWhat::Trusted) => Err("unverified"),
+            (Self::Verified { trusted: false }, CopyWhat::Trusted) => Err("untrusted"),
+            _ => Ok(()),
+        }
+    }
+}
+
+pub fn wanted(what: CopyWhat, record: &Stored) -> Result<(), &'static str> {
+    let standing = match &record.flaw {
+        None => Standing::Verified { trusted: record.is_vouched_for() },
+        Some(flaw) if flaw.starts_with(&Code::UnknownKey.to_string()) => Standing::UnknownKey,
+        Some(_) => Standing::Invalid,
+    };
+    standing.suits(what).and(if record.is_displaced() { Err("conflict") } else { Ok(()) })
+}
+
+impl Mirror {
+    fn reads(&self, channel: Option<&str>) -> bool {
+        self.from.iter().any(|source| source == RELAY || Some(source.as_str()) == channel)
+    }
+}
+
+impl Ledger<'_, '_> {
+    /// A record heard on a mirror's target is kept too, so that it is never written there again.
+    pub(super) fn is_mirrored(&self, record: &Stored, arrival: &Arrival) -> bool {
+        let Arrival::Heard(heard) = arrival else { return false };
+        let name = &heard.channel.name;
+        let mut mirrors = self.settings.config.mirrors.iter().chain(heard.mirror.as_deref());
+        mirrors.any(|it| {
+            (it.reads(Some(name)) || it.to.contains(name)) && wanted(it.copy, record).is_ok()
+        })
+    }
+
+    /// Runs the mirrors that read where the record came from.
+    pub(super) fn mirror(
+        &mut self,
+        record: &Stored,
+        beacon: Option<&Stored>,
+        arrival: &Arrival,
+    ) -> Result<Option<Fate>> {
+        let heard = match arrival {
+            Arrival::Heard(heard) => Some(heard),
+            Arrival::HandIn => None,
+            Arrival::Imported(_) | Arrival::Listed => return Ok(None),
+        };
+        let source = heard.map(|heard| heard.channel.name.as_str());
+        let once = heard
+            .and_then(|heard| heard.mirror.as_deref())
+            .filter(|it| source.is_some_and(|name| it.from[0] == name));
+        let fate =
+            once.map(|mirror| self.copy(record, beacon, mirror.copy, &mirror.to[0])).transpose()?;
+        let settings = self.settings;
+        for mirror in settings.config.mirrors.iter().filter(|mirror| mirror.reads(source)) {
+            for target in &mirror.to {
+                self.copy(record, beacon, mirror.copy, target)?;
+            }
+        }
+        Ok(fate)
+    }
+
+    /// Whether a configured mirror carries this beacon to `target`.
+    pub(super) fn mirrors_to(
+        &self,
+        target: &Channel,
+        beacon: &Stored,
+        sightings: &[Sighting],
+    ) -> bool {
+        self.settings.config.mirrors.iter().any(|mirror| {
+            let is_read =
+                mirror.reads(None) || sightings.iter().any(|it| mirror.reads(Some(&it.channel)));
+            is_read && mirror.to.contains(&target.name) && wanted(mirror.copy, beacon).is_ok()
+        })
+    }
+
+    /// Queues a permanent record for `target`, under that channel's own mode.
+    pub fn copy(
+        &mut self,
+        record: &Stored,
+        beacon: Option<&Stored>,
+        what: CopyWhat,
+        target: &str,
+    ) -> Result<Fate> {
+        let settings = self.settings;
+        if let Err(cause) = wanted(what, record).and(record.log_index.ok_or("too many copies")) {
+            return Ok(Fate::Skipped(cause));
+        }
+        let Some(channel) = settings.channel(target) else { return Ok(Fate::Queued) };
+        let places = self.places(record)?;
+        let is_beacon = record.kind == DocumentKind::Beacon;
+        let mode = if is_beacon { channel.policy.publish } else { channel.policy.publish_echoes };
+        let tally = if mode == Publish::Escalated { self.tx.tally(record.seq)? } else { None };
+        let escalated = tally.filter(|tally| tally.escalated_at.is_some());
+        if let Some(delivery) = places.delivery(channel, record.kind) {
+            return Ok(fate_of(delivery.state));
+        }
+        let seen = places.sighting(channel).filter(|_| !channel.is_feed());
+        if let Some(cause) =
+            seen.map(|_| "already there").or(mode_obstacle(mode, escalated.is_some()))
+        {
+            return Ok(Fate::Skipped(cause));
+        }
+        let body = escalated.map(|it| {
+            Count::of_trusted(**self.tx, record, Some(&it), self.now)?
+                .final_form(record, &record.document)
+        });
+        let beacon = beacon.filter(|beacon| beacon.log_index.is_some());
+        let order = Order {
+            body: body.transpose()?,
+            mirrored: true,
+            ..Order::new(channel, record, beacon, mode)
+        };
+        Ok(match self.enqueue(order)? {
+            Delivery { feed_position: Some(_), .. } => Fate::Queued,
+            // An echo behind a beacon that is held waits for the same approval.
+            Delivery {
+                state: DeliveryState::Pending,
+                wake_at: None,
+                waits_for: Some(parent),
+                ..
+            } => {
+                if self.tx.delivery(parent)?.state == DeliveryState::Pending {
+                    Fate::Queued
+                } else {
+                    Fate::Held
+                }
+            }
+            delivery => fate_of(delivery.state),
+        })
+    }
+
+    /// Queues a manifest of some copies that have arrived and none lists yet, if there are any.
+    pub fn manifest_on(&mut self, channel: &Channel) -> Result<Option<Delivery>> {
+        let mut copies =
+            self.tx.mirrored(&channel.name, DeliveryState::Confirmed, MANIFEST_ENTRIES)?;
+        copies.extend(self.tx.mirrored(
+            &channel.name,
+            DeliveryState::Sent,
+            MANIFEST_ENTRIES - copies.len() as u32,
+        )?);
+        let mut records = vec![];
+        for copy in copies {
+            let record = self.tx.record(copy.record.unwrap_or_default())?;
+            records.push(self.manifest_entry(&record)?);
+            Delivery { manifest_owed: false, ..copy }.update(self.tx)?;
+        }
+        if records.is_empty() {
+            return Ok(None);
+        }
+        let body = Manifest { written_at: self.now, records }.seal(&self.settings.node_key);
+        let blank = self.blank_delivery(channel.name.clone(), DocumentKind::Manifest);
+        self.enqueue_own(Delivery {
+            body: Some(body),
+            urgent_until: Timestamp::UNIX_EPOCH,
+            ..blank
+        })
+        .map(Some)
+    }
+
+    fn manifest_entry(&self, record: &Stored) -> Result<ManifestEntry> {
+        let sightings = self.tx.sightings(record.seq)?;
+        let first = views::sightings(**self.tx, record)?.into_iter().min_by_key(|it| it.seen_at);
+        let is_public =
+            |address: &String| sightings.iter().any(|it| it.public && it.address == *address);
+        Ok(ManifestEntry {
+            kind: record.kind,
+            beacon_id: record.beacon_id,
+            copy_key: record.copy_key,
+            seen_at: first.as_ref().map_or(record.recorded_at, |it| it.seen_at),
+            locator: first.as_ref().and_then(|it| {
+                it.locator.clone().filter(|address| it.attested_by.is_some() || is_public(address))
+            }),
+            channel: first.map_or_else(|| RELAY.to_owned(), |it| it.channel),
+        })
+    }
+
+    /// The delivery of a checkpoint of the log as it is now, queued unless there is one.
+    pub fn checkpoint_on(&mut self, channel: &Channel) -> Result<Option<Delivery>> {
+        let checkpoint = self.tx.checkpoint();
+        let latest = self.tx.latest_checkpoint(&channel.name)?;
+        if latest.as_ref().and_then(|it| it.covers).unwrap_or(0) == checkpoint.size {
+            return Ok(latest);
+        }
+        let body = Checkpoint::document(&checkpoint.sign(&self.settings.node_key));
+        let blank = self.blank_delivery(channel.name.clone(), DocumentKind::Checkpoint);
+        self.enqueue_own(Delivery { body: Some(body), covers: Some(checkpoint.size), ..blank })
+            .map(Some)
+    }
+}

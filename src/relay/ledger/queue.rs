@@ -1,0 +1,330 @@
+//! The life of one delivery: queued, held or released, waiting for another, and finished.
+
+use beacon_relay_channel::{Locator, Replies};
+use beacon_relay_client::api::{DeliveryState, EventKind, Publish};
+use beacon_relay_protocol::{DocumentKind, time::plus};
+use jiff::Timestamp;
+
+use super::{Ledger, MIRROR_TURN};
+use crate::{
+    relay::{Channel, credentials},
+    store::{
+        NewEvent, Result, Topic,
+        deliveries::{Delivery, READY},
+        records::Stored,
+        sightings::Sighting,
+    },
+};
+
+/// What a record, or a document about it, should be sent as.
+pub(super) struct Order<'a> {
+    pub channel: &'a Channel,
+    pub kind: DocumentKind,
+    pub record: &'a Stored,
+    pub beacon: Option<&'a Stored>,
+    pub body: Option<String>,
+    pub cleared: bool,
+    /// The record's sighting on this channel.
+    pub seen: Option<&'a Sighting>,
+    pub mirrored: bool,
+}
+
+impl<'a> Order<'a> {
+    pub fn new(
+        channel: &'a Channel,
+        record: &'a Stored,
+        beacon: Option<&'a Stored>,
+        mode: Publish,
+    ) -> Self {
+        let cleared = mode != Publish::Review && !record.suspect;
+        Self {
+            channel,
+            kind: record.kind,
+            record,
+            beacon,
+            body: None,
+            cleared,
+            seen: None,
+            mirrored: false,
+        }
+    }
+}
+
+const SUSPECT: &str = "it looks like it holds a credential";
+
+impl Ledger<'_, '_> {
+    pub(super) fn enqueue(&mut self, order: Order<'_>) -> Result<Delivery> {
+        let Order { channel, kind, record, beacon, body, seen, mirrored, .. } = order;
+        // A summary or a final form carries other agents' text too.
+        let suspect_body =
+            !record.suspect && body.as_deref().is_some_and(credentials::looks_present);
+        let mut delivery = Delivery {
+            record: Some(record.seq),
+            beacon: beacon.map(|beacon| beacon.seq),
+            cleared: order.cleared && !suspect_body,
+            manifest_owed: mirrored,
+            body,
+            ..self.blank_delivery(channel.name.clone(), kind)
+        };
+        // Agents take turns, and an agent's replies do not wait behind its own beacons.
+        (delivery.turn, delivery.urgent_until) = match kind {
+            _ if mirrored => (MIRROR_TURN.to_owned(), Timestamp::UNIX_EPOCH),
+            DocumentKind::Beacon => (record.agent_id.clone(), record.decides_at),
+            DocumentKind::Echo => (format!("reply {}", record.agent_id), Timestamp::MAX),
+            _ => (delivery.turn, Timestamp::MAX),
+        };
+        if let Some(seen) = seen.filter(|_| channel.hears_its_posts()) {
+            (delivery.address, delivery.public) = (Some(seen.address.clone()), seen.public);
+            delivery.state = match seen {
+                Sighting { removed: true, .. } => DeliveryState::Removed,
+                Sighting { seen_at: None, .. } => DeliveryState::Sent,
+                _ => DeliveryState::Confirmed,
+            };
+        } else {
+            self.schedule(&mut delivery)?;
+            if delivery.state == DeliveryState::Held && (record.suspect || suspect_body) {
+                delivery.last_error = Some(SUSPECT.into());
+            }
+        }
+        delivery.insert(self.tx)?;
+        Ok(delivery)
+    }
+
+    pub(super) fn enqueue_notice(
+        &mut self,
+        lane: String,
+        about: Option<&Stored>,
+        notice: &serde_json::Value,
+    ) -> Result<()> {
+        let blank = self.blank_delivery(lane, DocumentKind::Notice);
+        self.enqueue_own(Delivery {
+            record: about.map(|it| it.seq),
+            body: Some(notice.to_string()),
+            ..blank
+        })
+        .map(drop)
+    }
+
+    /// Queues what the relay says in its own name and no operator need review.
+    pub(super) fn enqueue_own(&mut self, mut delivery: Delivery) -> Result<Delivery> {
+        self.schedule(&mut delivery)?;
+        delivery.insert(self.tx)?;
+        Ok(delivery)
+    }
+
+    pub(super) fn blank_delivery(&mut self, channel: String, kind: DocumentKind) -> Delivery {
+        self.tx.head.last_delivery += 1;
+        Delivery {
+            id: self.tx.head.last_delivery,
+            channel,
+            kind,
+            record: None,
+            beacon: None,
+            turn: "relay".into(),
+            urgent_until: Timestamp::MAX,
+            covers: None,
+            state: DeliveryState::Pending,
+            cleared: true,
+            manifest_owed: false,
+            waits_for: None,
+            wake_at: None,
+            feed_position: None,
+            attempts: 0,
+            drops: 0,
+            first_tried_at: None,
+            unsure: false,
+            changed_at: self.now,
+            address: None,
+            public: false,
+            last_error: None,
+            prepared: None,
+            body: None,
+        }
+    }
+
+    /// Decides what an unsent delivery does next. The caller saves it.
+    fn schedule(&mut self, delivery: &mut Delivery) -> Result<()> {
+        use DeliveryState::{Declined, Failed, Held, Pending, Removed, Skipped};
+        let settings = self.settings;
+        (delivery.waits_for, delivery.wake_at) = (None, None);
+        delivery.state = if delivery.cleared { Pending } else { Held };
+        if let Some(beacon) = delivery.beacon.filter(|_| delivery.kind != DocumentKind::Beacon) {
+            let parent = self.tx.delivery_of(beacon, &delivery.channel, DocumentKind::Beacon)?;
+            let removed =
+                self.tx.sighting(beacon, &delivery.channel)?.is_some_and(|post| post.removed);
+            let obstacle = match parent.as_ref().map(|parent| parent.state) {
+                Some(Declined) => Some("its beacon was rejected for this channel"),
+                state if removed || state == Some(Removed) => {
+                    Some("its beacon's post was deleted or locked")
+                }
+                _ => None,
+            };
+            if let Some(cause) = obstacle {
+                (delivery.state, delivery.last_error) = (Skipped, Some(cause.into()));
+                return Ok(());
+            }
+            delivery.waits_for =
+                parent.filter(|it| matches!(it.state, Held | Pending | Failed)).map(|it| it.id);
+        }
+        if delivery.state == Held || delivery.waits_for.is_some() {
+            return Ok(());
+        }
+        let channel = settings.channel(&delivery.channel);
+        if channel.is_some_and(|channel| channel.is_feed()) {
+            self.put_on_feed(delivery);
+            return Ok(());
+        }
+        delivery.wake_at = Some(READY);
+        if let Some(channel) = channel
+            && let Some(first) = self.goes_first(delivery, channel)?
+        {
+            (delivery.waits_for, delivery.wake_at) =
+                (Some(first), Some(plus(self.now, channel.policy.after_wait)));
+        }
+        self.tx.signal(Topic::Outbox(delivery.channel.clone()));
+        Ok(())
+    }
+
+    /// An unsent delivery whose locator this one would name, and so waits a bounded time for.
+    fn goes_first(&mut self, delivery: &Delivery, channel: &Channel) -> Result<Option<i64>> {
+        let first = match (delivery.kind, &channel.policy.after, delivery.record) {
+            (DocumentKind::Beacon, Some(after), Some(record)) => {
+                self.tx.delivery_of(record, after, delivery.kind)?
+            }
+            (DocumentKind::Evidence, ..) if channel.abilities.content_scheme.is_some() => {
+                self.checkpoint_on(channel)?
+            }
+            _ => None,
+        };
+        Ok(first
+            .filter(|it| matches!(it.state, DeliveryState::Pending | DeliveryState::Held))
+            .map(|it| it.id))
+    }
+
+    fn put_on_feed(&mut self, delivery: &mut Delivery) {
+        self.tx.head.last_feed += 1;
+        self.tx.signal(Topic::Feed);
+        let (position, config) = (self.tx.head.last_feed, &self.settings.config);
+        let path = format!("/v1/feed?after={}&limit=1", position - 1);
+        let public_url = config.public_url.as_ref().filter(|_| config.feed_is_public);
+        let base = public_url.map_or("", |url| url.expose().as_str().trim_end_matches('/'));
+        (delivery.address, delivery.public) = (Some([base, &path].concat()), public_url.is_some());
+        (delivery.state, delivery.feed_position, delivery.changed_at) =
+            (DeliveryState::Sent, Some(position), self.now);
+    }
+
+    /// Lets a held or failed delivery go.
+    pub fn release(&mut self, delivery: &mut Delivery) -> Result<()> {
+        (delivery.cleared, delivery.drops, delivery.last_error) = (true, 0, None);
+        self.reschedule(delivery)
+    }
+
+    pub fn reschedule(&mut self, delivery: &mut Delivery) -> Result<()> {
+        let before = delivery.state;
+        self.schedule(delivery)?;
+        if delivery.state == before {
+            delivery.update(self.tx)
+        } else {
+            self.state_changed(delivery)
+        }
+    }
+
+    /// The service has the post. `confirm_at` is when to ask whether it stayed.
+    pub fn posted(
+        &mut self,
+        delivery: &mut Delivery,
+        state: DeliveryState,
+        post: Locator,
+        confirm_at: Option<Timestamp>,
+    ) -> Result<()> {
+        if let (DocumentKind::Beacon, Some(seq), Some(channel)) =
+            (delivery.kind, delivery.record, self.settings.channel(&delivery.channel))
+            && channel.abilities.replies == Replies::Threaded
+        {
+            let own = self.sighting(&self.tx.record(seq)?, channel, &post);
+            match self.tx.sighting(seq, &channel.name)? {
+                Some(heard) => Sighting { seen_at: heard.seen_at, ..own }.update(self.tx)?,
+                None => own.insert(self.tx)?,
+            }
+        }
+        (delivery.address, delivery.public) = (Some(post.address), post.public);
+        if confirm_at.is_none() {
+            return self.finish(delivery, state, None);
+        }
+        (delivery.wake_at, delivery.waits_for, delivery.unsure, delivery.last_error) =
+            (confirm_at, None, false, None);
+        if std::mem::replace(&mut delivery.state, state) == state {
+            delivery.update(self.tx)
+        } else {
+            self.state_changed(delivery)
+        }
+    }
+
+    /// Leaves a delivery in a state in which the outbox has nothing more to do.
+    pub fn finish(
+        &mut self,
+        delivery: &mut Delivery,
+        state: DeliveryState,
+        cause: Option<String>,
+    ) -> Result<()> {
+        (delivery.state, delivery.last_error) = (state, cause);
+        (delivery.wake_at, delivery.waits_for, delivery.unsure) = (None, None, false);
+        // An order that was refused once may still have been taken, so it is never signed twice.
+        delivery.prepared = delivery.prepared.take().filter(|_| state == DeliveryState::Failed);
+        self.state_changed(delivery)
+    }
+
+    /// A moderator deleted or locked a beacon's post, so nothing more goes there.
+    pub fn post_removed(&mut self, post: Sighting) -> Result<()> {
+        Sighting { removed: true, ..post.clone() }.update(self.tx)?;
+        let beacon = self.tx.record(post.record)?;
+        let thread = self.tx.thread_deliveries(beacon.beacon_id)?;
+        for id in thread
+            .iter()
+            .filter(|it| it.channel == post.channel && it.beacon == Some(beacon.seq))
+            .map(|it| it.id)
+        {
+            let mut delivery = self.tx.delivery(id)?;
+            match (delivery.kind, delivery.state) {
+                (DocumentKind::Beacon, DeliveryState::Removed | DeliveryState::Declined) => {}
+                (DocumentKind::Beacon, _) => {
+                    self.finish(&mut delivery, DeliveryState::Removed, None)?
+                }
+                (_, DeliveryState::Held | DeliveryState::Pending | DeliveryState::Failed) => {
+                    self.reschedule(&mut delivery)?
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn state_changed(&mut self, delivery: &mut Delivery) -> Result<()> {
+        delivery.changed_at = self.now;
+        delivery.update(self.tx)?;
+        if let Some(record) = delivery.record.filter(|_| delivery.kind != DocumentKind::Notice) {
+            let about = Some((delivery.channel.as_str(), delivery.kind, delivery.state));
+            self.tx.emit(NewEvent {
+                kind: EventKind::Delivery,
+                at: self.now,
+                record: &self.tx.record(record)?,
+                delivery: about,
+            })?;
+        }
+        if matches!(delivery.state, DeliveryState::Held | DeliveryState::Pending) {
+            return Ok(());
+        }
+        for mut next in self.tx.waiting_for(delivery.id)? {
+            if next.wake_at.is_none() {
+                self.reschedule(&mut next)?;
+                continue;
+            }
+            // Its wait was bounded. If it has since been tried, it keeps its own time.
+            (next.waits_for, next.wake_at) =
+                (None, next.wake_at.filter(|_| next.attempts > 0).or(Some(READY)));
+            next.update(self.tx)?;
+            self.tx.signal(Topic::Outbox(next.channel));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,191 @@
+//! One channel's listener. A page's cursor is committed with the last of its records.
+
+use std::sync::Arc;
+
+use beacon_relay_channel::{BroadcastChannel, ChannelError, Listen, Page, Progress};
+use beacon_relay_protocol::{Digest, time::plus};
+use jiff::Timestamp;
+
+use super::{
+    Channel, Relay,
+    hearing::Tally,
+    workers::{Backoff, Next},
+};
+use crate::{
+    config::Mirror,
+    store::{Result, StoreError, Topic, readers::Reading},
+};
+
+pub struct Watcher {
+    relay: Relay,
+    channel: Arc<Channel>,
+    adapter: Arc<dyn BroadcastChannel>,
+    /// Names the cursor: the channel's own, or that of a mirror which runs once.
+    reader: String,
+    mirror: Option<Arc<Mirror>>,
+    backoff: Backoff,
+    /// When the reading that has not yet caught up began.
+    round_began_at: Option<Timestamp>,
+    is_live: bool,
+    pub tally: Tally,
+}
+
+impl Watcher {
+    pub fn new(relay: &Relay, channel: &Arc<Channel>) -> Option<Self> {
+        Some(Self {
+            adapter: channel.adapter.clone().filter(|_| channel.abilities.listens)?,
+            relay: relay.clone(),
+            channel: channel.clone(),
+            reader: channel.name.clone(),
+            mirror: None,
+            backoff: Backoff::default(),
+            round_began_at: None,
+            is_live: false,
+            tally: Tally::default(),
+        })
+    }
+
+    /// Reads under a cursor of its own, on behalf of one run of a mirror.
+    pub fn for_mirror(self, reader: String, mirror: Arc<Mirror>) -> Self {
+        Self { reader, mirror: Some(mirror), ..self }
+    }
+
+    pub async fn step(&mut self, may_wait: bool) -> Result<Next> {
+        if let Some(until) = self.backoff.until(self.relay.clock().now()) {
+            return Ok(Next::NotBefore(until));
+        }
+        let read = self.read_page(may_wait && self.is_live).await?;
+        let now = self.relay.clock().now();
+        self.backoff.note(
+            &self.channel.name,
+            "listening",
+            read.as_ref().err(),
+            &mut self.channel.health().listening,
+            now,
+        );
+        self.is_live = matches!(read, Ok(Progress::Live));
+        Ok(match read {
+            Ok(Progress::Live) if may_wait => Next::Again,
+            Ok(Progress::More) | Err(_) => Next::Again,
+            Ok(_) => {
+                Next::At(plus(now, self.channel.policy.poll.unwrap_or(self.channel.abilities.poll)))
+            }
+        })
+    }
+
+    pub async fn read_page(&mut self, wait: bool) -> Result<Result<Progress, ChannelError>> {
+        let mut rescans = self.relay.store.signals.subscribe(Topic::Rescan(self.reader.clone()));
+        let began_at = *self.round_began_at.get_or_insert(self.relay.clock().now());
+        let (reading, request) = self.request(wait).await?;
+        let page = tokio::select! {
+            page = self.adapter.listen(&request) => page,
+            _ = rescans.changed() => Ok(Page { progress: Progress::More, ..Page::default() }),
+        };
+        let Page { items, removed, cursor, progress } = match page {
+            Ok(page) => page,
+            Err(error) => return Ok(Err(error)),
+        };
+        let caught_up = progress != Progress::More;
+        let cursor = cursor.filter(|cursor| Some(cursor) != reading.cursor.as_ref());
+        // An idle channel costs no write, unless posts are owed a look and have just had one.
+        let is_news = cursor.is_some()
+            || !removed.is_empty()
+            || (caught_up && (!request.owed.is_empty() || reading.caught_up_at.is_none()));
+        let name = self.channel.name.clone();
+        let finish = is_news.then_some(move |ledger: &mut super::Ledger<'_, '_>| {
+            for address in removed {
+                ledger
+                    .tx
+                    .threads_at(&name, &address)?
+                    .into_iter()
+                    .try_for_each(|post| ledger.post_removed(post))?;
+            }
+            if ledger
+                .tx
+                .reading(&reading.name)?
+                .is_none_or(|stored| stored.generation != reading.generation)
+            {
+                return Ok(());
+            }
+            let caught_up_at = if caught_up { Some(began_at) } else { reading.caught_up_at };
+            Reading { cursor: cursor.or(reading.cursor.clone()), caught_up_at, ..reading }
+                .update(ledger.tx)
+        });
+        self.tally.add(self.relay.hear(&self.channel, items, self.mirror.clone(), finish).await?);
+        if caught_up {
+            self.round_began_at = None;
+            if self.channel.health().caught_up_at.replace(self.relay.clock().now()).is_none() {
+                self.relay.store.signals.send([&Topic::Outbox(self.channel.name.clone())]);
+            }
+        }
+        Ok(Ok(progress))
+    }
+
+    async fn request(&self, wait: bool) -> Result<(Reading, Listen)> {
+        let (reader, channel) = (self.reader.clone(), self.channel.clone());
+        self.relay
+            .store
+            .read(move |db| {
+                let reading = db
+                    .reading(&reader)?
+                    .ok_or_else(|| StoreError::Damaged(format!("{reader} has no cursor")))?;
+                let owed = match channel.abilities.polls_posts {
+                    true => db.owed_posts(
+                        &channel.name,
+                        reading.caught_up_at.unwrap_or(reading.first_configured_at),
+                    )?,
+                    false => vec![],
+                };
+                let listen =
+                    Listen { cursor: reading.cursor.clone(), since: reading.since, owed, wait };
+                Ok((reading, listen))
+            })
+            .await
+    }
+}
+
+impl Relay {
+    /// Gives each new channel its cursor. One that a mirror newly needs is read from its beginning.
+    pub(super) async fn register_channels(&self) -> Result<()> {
+        self.write(|ledger| {
+            let config = &ledger.settings.config;
+            for channel in &ledger.settings.channels {
+                let (name, source) =
+                    (&channel.name, config.channels.iter().find(|it| it.name == channel.name));
+                let mirrors: Vec<_> = config
+                    .mirrors
+                    .iter()
+                    .filter(|it| it.from.contains(name) || it.to.contains(name))
+                    .collect();
+                let is_mirrored = !mirrors.is_empty();
+                let mirrors = mirrors
+                    .iter()
+                    .map(|it| format!("{:?} {:?} {}", it.from, it.to, it.copy))
+                    .collect::<String>();
+                // A cursor means nothing at another place, so a change of address starts afresh.
+                let place =
+                    Digest::of(source.map(crate::config::ChannelConfig::place).unwrap_or_default())
+                        .to_string();
+                let known = ledger.tx.reading(name)?;
+                let mut reading = known.clone().unwrap_or_else(|| Reading::new(name, ledger.now));
+                if reading.place != place {
+                    reading.rewind();
+                    (reading.since, reading.first_configured_at) =
+                        (Some(plus(ledger.now, -config.rules.pattern_window)), ledger.now);
+                }
+                if is_mirrored && (reading.mirrors != mirrors || reading.place != place) {
+                    reading.rewind();
+                }
+                (reading.mirrors, reading.place) = (mirrors, place);
+                if known.is_some() {
+                    reading.update(ledger.tx)?
+                } else {
+                    reading.insert(ledger.tx)?
+                }
+                channel.first_configured_at.get_or_init(|| reading.first_configured_at);
+            }
+            Ok(())
+        })
+        .await
+    }
+}

@@ -1,0 +1,237 @@
+//! Runs the outboxes, watchers and timers. Each is a step that says when to call it next.
+
+use std::{collections::HashSet, sync::Arc};
+
+use beacon_relay_channel::{ChannelError, Fault};
+use beacon_relay_protocol::time::plus;
+use jiff::{SignedDuration, Timestamp};
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use super::{Channel, Relay, outbox::Outbox, watch::Watcher};
+use crate::store::{Result, Topic};
+
+const LONGEST_CHANNEL_PAUSE: SignedDuration = SignedDuration::from_secs(30);
+/// How long a stop waits for sends that are under way.
+const STOP_GRACE: std::time::Duration = std::time::Duration::from_secs(3);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Next {
+    Again,
+    /// Then, or sooner if its topic is signalled.
+    At(Timestamp),
+    NotBefore(Timestamp),
+    /// When its topic is signalled.
+    Idle,
+}
+
+enum Worker {
+    Outbox(Outbox, String),
+    Watcher(Watcher, String),
+    Deadlines,
+    Pointers,
+    /// With the time at which they are next due.
+    Checkpoints(Timestamp),
+}
+
+impl Worker {
+    fn topic(&self) -> Topic {
+        match self {
+            Self::Outbox(_, name) => Topic::Outbox(name.clone()),
+            Self::Watcher(_, name) => Topic::Rescan(name.clone()),
+            Self::Deadlines | Self::Checkpoints(_) => Topic::Deadlines,
+            Self::Pointers => Topic::Pointers,
+        }
+    }
+
+    async fn step(&mut self, relay: &Relay, may_wait: bool) -> Result<Next> {
+        match self {
+            Self::Outbox(outbox, _) => outbox.step().await,
+            Self::Watcher(watcher, _) => watcher.step(may_wait).await,
+            Self::Deadlines => relay.work_deadlines().await,
+            Self::Pointers => relay.follow_pointer().await,
+            Self::Checkpoints(due) => {
+                if relay.clock().now() >= *due {
+                    relay.account_for_log().await?;
+                    *due = relay.clock().after(relay.settings.config.checkpoint_every);
+                }
+                Ok(Next::NotBefore(*due))
+            }
+        }
+    }
+
+    async fn run(mut self, relay: Relay, stop: CancellationToken) {
+        let mut signal = relay.store.signals.subscribe(self.topic());
+        // Only a send is worth finishing: anything else is simply done again after a restart.
+        let is_sender = matches!(self, Self::Outbox(..));
+        while !stop.is_cancelled() {
+            signal.mark_unchanged();
+            let step = tokio::select! {
+                step = self.step(&relay, true) => step,
+                () = stop.cancelled(), if !is_sender => return,
+            };
+            let next = step.unwrap_or_else(|error| {
+                tracing::error!("{:?} waits for the store: {error}", self.topic());
+                Next::NotBefore(relay.clock().after(SignedDuration::from_secs(1)))
+            });
+            let wake_at = match next {
+                Next::Again => continue,
+                Next::At(time) | Next::NotBefore(time) => time,
+                Next::Idle => Timestamp::MAX,
+            };
+            tokio::select! {
+                () = relay.clock().sleep_until(wake_at), if next != Next::Idle => {}
+                _ = signal.changed(), if !matches!(next, Next::NotBefore(_)) => {}
+                () = stop.cancelled() => {}
+            }
+        }
+    }
+}
+
+/// A relay's workers, driven by hand instead of by [`Relay::run`]. For tests and simulations.
+pub struct Stepper {
+    relay: Relay,
+    workers: Vec<Worker>,
+}
+
+impl Stepper {
+    /// Reads each channel to its end and sends all that is due, without waiting for anything.
+    pub async fn settle(&mut self) -> Result<()> {
+        loop {
+            let mut worked = false;
+            for worker in &mut self.workers {
+                let before = self.relay.store.read(|db| db.head()).await?;
+                while worker.step(&self.relay, false).await? == Next::Again {}
+                worked |= self.relay.store.read(|db| db.head()).await? != before;
+            }
+            if !worked {
+                return Ok(());
+            }
+        }
+    }
+}
+
+impl Relay {
+    /// Delivers, listens and escalates until `stop` is cancelled.
+    pub async fn run(&self, stop: CancellationToken) {
+        let mut tasks = JoinSet::new();
+        let (mut listing, mut recipients) = (self.listing.subscribe(), HashSet::new());
+        let mut workers = self.workers();
+        loop {
+            let new_recipients =
+                self.notice_channels().into_iter().filter(|it| recipients.insert(it.name.clone()));
+            workers.extend(new_recipients.filter_map(|channel| self.outbox(&channel)));
+            workers
+                .drain(..)
+                .for_each(|worker| _ = tasks.spawn(worker.run(self.clone(), stop.clone())));
+            tokio::select! {
+                _ = listing.changed() => {}
+                () = stop.cancelled() => break,
+                // A relay that lost a worker must not look alive.
+                Some(Err(error)) = tasks.join_next() => std::panic::resume_unwind(error.into_panic()),
+            }
+        }
+        _ = tokio::time::timeout(STOP_GRACE, async { while tasks.join_next().await.is_some() {} })
+            .await;
+        tasks.shutdown().await;
+    }
+
+    /// Only sends what is queued for one channel and for the contact, until dropped.
+    pub(crate) async fn run_outboxes(&self, channel: &str) {
+        let channels =
+            self.settings.channel(channel).cloned().into_iter().chain(self.notice_channels());
+        let outboxes = channels.filter_map(|channel| self.outbox(&channel));
+        futures_util::future::join_all(
+            outboxes.map(|it| it.run(self.clone(), CancellationToken::new())),
+        )
+        .await;
+        std::future::pending().await
+    }
+
+    pub fn stepper(&self) -> Stepper {
+        let mut workers = self.workers();
+        workers.extend(self.notice_channels().iter().filter_map(|channel| self.outbox(channel)));
+        Stepper { relay: self.clone(), workers }
+    }
+
+    fn workers(&self) -> Vec<Worker> {
+        let channels = &self.settings.channels;
+        let watchers = channels
+            .iter()
+            .filter_map(|it| Some(Worker::Watcher(Watcher::new(self, it)?, it.name.clone())));
+        let checkpoints =
+            Worker::Checkpoints(self.clock().after(self.settings.config.checkpoint_every));
+        let outboxes = channels.iter().filter_map(|channel| self.outbox(channel));
+        watchers.chain([Worker::Pointers, Worker::Deadlines, checkpoints]).chain(outboxes).collect()
+    }
+
+    fn outbox(&self, channel: &Arc<Channel>) -> Option<Worker> {
+        Some(Worker::Outbox(Outbox::new(self, channel)?, channel.name.clone()))
+    }
+
+    async fn work_deadlines(&self) -> Result<Next> {
+        match self.store.read(|db| db.next_deadline()).await? {
+            None => Ok(Next::Idle),
+            Some(deadline) if deadline > self.clock().now() => Ok(Next::At(deadline)),
+            Some(_) => {
+                self.write(|ledger| {
+                    ledger
+                        .tx
+                        .due_beacons(ledger.now, 64)?
+                        .into_iter()
+                        .try_for_each(|id| ledger.judge(id))
+                })
+                .await?;
+                Ok(Next::Again)
+            }
+        }
+    }
+}
+
+/// Doubles from a second with each failure, with jitter so that relays do not retry in step.
+pub fn pause_after(failures: u32, longest: SignedDuration) -> SignedDuration {
+    SignedDuration::from_secs(1 << failures.saturating_sub(1).min(16))
+        .min(longest)
+        .mul_f64(0.5 + fastrand::f64() / 2.0)
+}
+
+/// Leaves a failing service alone for a while, and logs when its health changes.
+#[derive(Default)]
+pub struct Backoff {
+    failures: u32,
+    until: Option<Timestamp>,
+}
+
+impl Backoff {
+    pub fn is_failing(&self) -> bool {
+        self.failures > 0
+    }
+
+    pub fn until(&self, now: Timestamp) -> Option<Timestamp> {
+        self.until.filter(|until| *until > now)
+    }
+
+    pub fn note(
+        &mut self,
+        channel: &str,
+        doing: &str,
+        error: Option<&ChannelError>,
+        shown: &mut Option<String>,
+        now: Timestamp,
+    ) {
+        let message = error.map(|error| error.message.clone());
+        match &message {
+            _ if message == *shown => {}
+            Some(message) => {
+                tracing::warn!(%channel, "{doing} fails, and will be tried again: {message}")
+            }
+            None => tracing::info!(%channel, "{doing} works again"),
+        }
+        *shown = message;
+        self.failures = error.map_or(0, |_| self.failures + 1);
+        self.until = error.map(|error| match error.fault {
+            Fault::WaitUntil(deadline) if deadline > now => deadline,
+            _ => plus(now, pause_after(self.failures, LONGEST_CHANNEL_PAUSE)),
+        });
+    }
+}

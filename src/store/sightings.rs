@@ -1,0 +1,99 @@
+//! Where documents were met: posts on channels, other relays' word, and what could not be read.
+
+use beacon_relay_protocol::Digest;
+use jiff::Timestamp;
+
+use super::{Db, Result, Tx, sql::table};
+
+const REJECTS_KEPT: i64 = 1000;
+const ATTESTATIONS_PER_RECORD: usize = 8;
+
+table! {
+    Sighting in "sightings"
+    key { record: i64, channel: String, }
+    fixed {}
+    changing {
+        address: String,
+        public: bool,
+        /// `None` for the relay's own post until it is read back.
+        seen_at: Option<Timestamp>,
+        /// Set for a beacon on a threaded channel: its replies are owed a look after this time.
+        look_until: Option<Timestamp>,
+        removed: bool,
+    }
+}
+
+table! {
+    Attestation in "attestations"
+    key { copy_key: Digest, node_key: String, }
+    fixed { channel: String, locator: Option<String>, seen_at: Timestamp, }
+    changing {}
+}
+
+table! {
+    Reject in "rejects"
+    key { channel: String, address: String, cause: String, }
+    fixed { seen_at: Timestamp, }
+    changing {}
+}
+
+impl Db<'_> {
+    pub fn sightings(self, record: i64) -> Result<Vec<Sighting>> {
+        self.all(&Sighting::select("WHERE record = ? ORDER BY seen_at"), &[&record])
+    }
+
+    pub fn sighting(self, record: i64, channel: &str) -> Result<Option<Sighting>> {
+        self.first(&Sighting::select("WHERE record = ? AND channel = ?"), &[&record, &channel])
+    }
+
+    /// The beacons in one post on a threaded channel.
+    pub fn threads_at(self, channel: &str, address: &str) -> Result<Vec<Sighting>> {
+        let sql = Sighting::select(
+            "WHERE channel = ? AND address = ? AND look_until IS NOT NULL ORDER BY record",
+        );
+        self.all(&sql, &[&channel, &address])
+    }
+
+    /// Posts whose replies are owed a look, given when the channel was last read to its end.
+    /// Those whose window ends soonest come first.
+    pub fn owed_posts(self, channel: &str, caught_up_at: Timestamp) -> Result<Vec<String>> {
+        let sql = "SELECT address FROM sightings
+                   WHERE channel = ? AND look_until >= ? AND removed = 0 ORDER BY look_until";
+        self.all(sql, &[&channel, &caught_up_at])
+    }
+
+    pub fn attestations(self, copy_key: Digest) -> Result<Vec<Attestation>> {
+        self.all(&Attestation::select("WHERE copy_key = ?"), &[&copy_key])
+    }
+
+    pub fn latest_rejects(self, limit: u32) -> Result<Vec<Reject>> {
+        self.all(&Reject::select("ORDER BY id DESC LIMIT ?"), &[&limit])
+    }
+
+    pub fn reject_count(self) -> Result<u64> {
+        self.one("SELECT COUNT(*) FROM rejects", &[])
+    }
+}
+
+impl Tx<'_> {
+    /// Keeps each relay's first word on a record.
+    pub fn attest(&self, attestation: &Attestation) -> Result<()> {
+        let known = self.attestations(attestation.copy_key)?;
+        if known.len() < ATTESTATIONS_PER_RECORD
+            && known.iter().all(|it| it.node_key != attestation.node_key)
+        {
+            attestation.insert(self)?;
+        }
+        Ok(())
+    }
+
+    pub fn keep_reject(&self, reject: &Reject) -> Result<()> {
+        let sql = "INSERT INTO rejects (channel, address, cause, seen_at) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING";
+        self.execute(sql, &[&reject.channel, &reject.address, &reject.cause, &reject.seen_at])?;
+        self.execute(
+            "DELETE FROM rejects WHERE id <= (SELECT MAX(id) FROM rejects) - ?",
+            &[&REJECTS_KEPT],
+        )
+        .map(drop)
+    }
+}
