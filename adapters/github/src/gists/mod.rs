@@ -3,6 +3,8 @@
 mod round;
 mod watch;
 
+use std::sync::atomic::AtomicBool;
+
 use beacon_relay_channel::{
     ChannelError, Listen, Outgoing, Page, Result, Setup, async_trait,
     options::{Endpoint, OptionError, Secret},
@@ -41,6 +43,8 @@ pub struct Gists {
     site: Site,
     public: bool,
     follow: Vec<String>,
+    /// Until then, the cursor may be from before a downtime.
+    has_listened: AtomicBool,
 }
 
 impl Gists {
@@ -56,7 +60,7 @@ impl Gists {
         }
         let api = Api::new(setup, url, token)?;
         let site = Site { addresses: Addresses::of_gists(&api.root), api, route: "/gists".into() };
-        Ok(Self { site, public, follow })
+        Ok(Self { site, public, follow, has_listened: AtomicBool::new(false) })
     }
 
     async fn gist(&self, id: &str) -> Result<Answer> {

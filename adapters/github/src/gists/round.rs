@@ -45,6 +45,10 @@ pub struct CommentPage {
 impl Round {
     /// Open windows first, in the order given, and then the accounts' lists.
     pub fn next_look(&mut self, owed: &[String], lists: &[String]) -> Option<Look> {
+        // One gist's comments are read to the end before another's are begun.
+        if let Some(Look::Comments { .. }) = self.follow_ups.front() {
+            return self.follow_ups.pop_front();
+        }
         if let Some(id) = owed.iter().find(|id| !self.begun.contains(*id)).cloned() {
             self.begun.insert(id.clone());
             return Some(match self.watched.get(&id) {
@@ -57,6 +61,11 @@ impl Round {
             self.begun.insert(route.clone());
             Some(Look::List { route })
         })
+    }
+
+    /// A look from before a downtime must not pass for a window's last.
+    pub fn look_again_at(&mut self, owed: &[String]) {
+        self.begun.retain(|id| !owed.contains(id));
     }
 
     /// Ends the round, and forgets what is no longer watched or followed.

@@ -1,6 +1,6 @@
 //! Hears gists. Their comments cannot be listed by time, so each open window takes a request.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::atomic::Ordering::Relaxed};
 
 use beacon_relay_channel::{Format, Item, Listen, Page, Progress, Result};
 use beacon_relay_protocol::time::plus;
@@ -30,7 +30,10 @@ impl Gists {
         let followed = self.follow.iter().map(|account| public_gists_of(account));
         let lists: Vec<_> = own.into_iter().chain(followed).collect();
 
-        let round = read_cursor(request.cursor.as_deref()).unwrap_or_default();
+        let mut round: Round = read_cursor(request.cursor.as_deref()).unwrap_or_default();
+        if !self.has_listened.load(Relaxed) {
+            round.look_again_at(&owed);
+        }
         let page = Page { progress: Progress::More, ..Page::default() };
         let mut watcher = Watcher { gists: self, request, owed: &owed, round, page };
         for _ in 0..LOOKS_PER_CALL {
@@ -45,6 +48,7 @@ impl Gists {
                 break;
             }
         }
+        self.has_listened.store(true, Relaxed);
         Ok(Page { cursor: write_cursor(&watcher.round), ..watcher.page })
     }
 }

@@ -113,3 +113,29 @@ async fn a_huge_gist_is_neither_written_nor_read_and_spoils_no_other() {
     let formats: Vec<_> = items.iter().map(|item| item.format).collect();
     assert_eq!(formats, [Format::Unreadable, Format::Prose]);
 }
+
+#[tokio::test]
+async fn the_most_urgent_windows_echo_is_heard_before_other_gists_are_asked() {
+    let rig = Rig::new(Forum::Gists).await;
+    let (beacon, urgent) = rig.published().await;
+    let echo = rig.echo(&beacon, 2, &urgent);
+    rig.github.comment(&urgent, "two", &echo.document);
+    let owed = vec![urgent.address, rig.thread("stranger", "later").address];
+    let items = rig.news(&mut Listen { owed, ..Listen::default() }).await;
+    assert_eq!(holding(&items[..2], &echo).len(), 1);
+}
+
+#[tokio::test]
+async fn a_window_gets_its_last_look_after_a_downtime_that_began_in_mid_round() {
+    let rig = Rig::new(Forum::Gists).await;
+    let (beacon, gist) = rig.published().await;
+    let mut request = rig.watching(&gist).await;
+    rig.github.comment(&gist, "person", "chatter");
+    let interrupted = rig.channel("ally").listen(&request).await.unwrap();
+    assert_eq!(interrupted.progress, Progress::More);
+    request.cursor = interrupted.cursor;
+    let echo = rig.echo(&beacon, 2, &gist);
+    rig.github.comment(&gist, "two", &echo.document);
+    rig.pass(7_200);
+    assert_eq!(holding(&rig.news(&mut request).await, &echo).len(), 1);
+}
