@@ -2,17 +2,18 @@
 
 use std::{collections::BTreeSet, process::Command, sync::Arc};
 
-use beacon_relay_channel::{Attempt, Clock, Fault, Finding, Listen, SystemClock, async_trait};
+use beacon_relay_channel::{Attempt, Fault, Finding, Listen, Progress, SystemClock};
 use beacon_relay_github::github_issue;
 use beacon_relay_github_standin::{Exchange, Grant, On, Switch};
 use beacon_relay_testkit::{
-    conformance::{self, Place, catch_up, publish},
+    conformance::{self, publish},
     sample,
 };
 use jiff::Timestamp;
-use serde_json::json;
+use reqwest::{Method, StatusCode};
+use serde_json::{Value, json};
 
-use crate::rig::{BOTH, Channel, Forum, REPO, Rig, failure};
+use crate::rig::{BOTH, Channel, Forum, REPO, Rig, failure, holding};
 
 /// Every route that the channels call.
 const OPERATIONS: [&str; 16] = [
@@ -124,80 +125,96 @@ async fn live_github_validation_fails_on_spoilt_traffic() {
     }
 }
 
-/// A new repository on the emulator.
+/// A new repository on the emulator, and two accounts' channels to it.
 struct Emulated {
-    repo: String,
+    issues: String,
+    origin: Channel,
+    ally: Channel,
 }
 
 impl Emulated {
     async fn new(name: &str) -> Self {
         let name = format!("{name}-{}", Timestamp::now().as_microsecond());
-        Self::as_origin(reqwest::Method::POST, "/user/repos", json!({ "name": name })).await;
-        Self { repo: format!("origin/{name}") }
+        assert!(as_origin(Method::POST, "/user/repos", json!({ "name": name })).await.is_success());
+        let (url, repo) = (variable("GITHUB_EMULATOR_URL"), format!("origin/{name}"));
+        let channel = |token| {
+            let options = json!({ "url": url, "repo": repo, "token": variable(token) });
+            github_issue(&sample::setup(0, options, Arc::new(SystemClock))).unwrap()
+        };
+        Self {
+            issues: format!("/repos/{repo}/issues"),
+            origin: channel("GITHUB_EMULATOR_ORIGIN_TOKEN"),
+            ally: channel("GITHUB_EMULATOR_ALLY_TOKEN"),
+        }
     }
 
-    async fn as_origin(method: reqwest::Method, route: &str, body: serde_json::Value) {
-        let client = beacon_relay_channel::http::client_builder().build().unwrap();
-        let request = client.request(method, variable("GITHUB_EMULATOR_URL") + route);
-        let request = request.bearer_auth(variable("GITHUB_EMULATOR_ORIGIN_TOKEN")).json(&body);
-        request.send().await.unwrap().error_for_status().unwrap();
-    }
-
-    fn channel(&self, token: &str) -> Channel {
-        let url = variable("GITHUB_EMULATOR_URL");
-        let options = json!({ "url": url, "repo": self.repo, "token": variable(token) });
-        github_issue(&sample::setup(0, options, Arc::new(SystemClock))).unwrap()
+    /// More than a page of issues, or of comments on one.
+    async fn crowd(&self, below: &str) {
+        let (route, post) =
+            (format!("{}{below}", self.issues), json!({ "title": "hm", "body": "hm" }));
+        for _ in 0..120 {
+            assert!(as_origin(Method::POST, &route, post.clone()).await.is_success());
+        }
     }
 }
 
-#[async_trait]
-impl Place for Emulated {
-    async fn publisher(&self) -> Channel {
-        self.channel("GITHUB_EMULATOR_ORIGIN_TOKEN")
-    }
-
-    async fn listener(&self) -> Channel {
-        self.channel("GITHUB_EMULATOR_ALLY_TOKEN")
-    }
-
-    fn now(&self) -> Timestamp {
-        SystemClock.now()
-    }
+async fn as_origin(method: Method, route: &str, body: Value) -> StatusCode {
+    let client = beacon_relay_channel::http::client_builder().build().unwrap();
+    let request = client.request(method, variable("GITHUB_EMULATOR_URL") + route);
+    let request = request.bearer_auth(variable("GITHUB_EMULATOR_ORIGIN_TOKEN")).json(&body);
+    request.send().await.unwrap().status()
 }
 
 #[tokio::test]
 #[ignore = "needs the GitHub emulator; .ci/live/github runs it"]
-async fn live_github_issues_conform_on_the_emulator() {
-    conformance::check(&Emulated::new("conformance").await).await;
+async fn live_github_emulator_takes_posts_and_each_account_finds_its_own() {
+    let (place, now) = (Emulated::new("posting").await, Timestamp::now());
+    let attempt = Attempt { first_tried_at: now, bytes: None, address: None };
+    place.origin.check().await.unwrap();
+    let beacon = sample::beacon(&sample::agent(1), sample::AWKWARD_REASON, now);
+    let outgoing = sample::outgoing_beacon(&beacon);
+    let issue = publish(&*place.origin, &outgoing).await.unwrap();
+    assert!(issue.public && issue.address.ends_with("/issues/1"), "{issue:?}");
+    place.crowd("").await;
+    place.crowd("/1/comments").await;
+    let summary = sample::outgoing_summary(&beacon, 50, Some(&issue.address));
+    let comment = publish(&*place.origin, &summary).await.unwrap();
+
+    for (outgoing, sent) in [(outgoing, issue), (summary, comment)] {
+        let (format, bytes) = place.ally.fetch(&sent.address).await.unwrap().unwrap();
+        assert!(outgoing.is_in(format, &bytes));
+        assert_eq!(place.origin.find(&outgoing, &attempt).await.unwrap(), Finding::Present(sent));
+        assert_eq!(place.ally.find(&outgoing, &attempt).await.unwrap(), Finding::Absent);
+    }
 }
 
+/// `listen` gets no further here than the pages of issues: see the test below.
 #[tokio::test]
 #[ignore = "needs the GitHub emulator; .ci/live/github runs it"]
-async fn live_github_emulator_pages_authors_and_locks_are_understood() {
-    let place = Emulated::new("paging").await;
-    let beacon = sample::beacon(&sample::agent(1), "It would mislead.", place.now());
-    let issue =
-        publish(&*place.publisher().await, &sample::outgoing_beacon(&beacon)).await.unwrap();
-    let route = format!("/repos/{}/issues/1", place.repo);
-    for _ in 0..150 {
-        Emulated::as_origin(
-            reqwest::Method::POST,
-            &format!("{route}/comments"),
-            json!({ "body": "hm" }),
-        )
-        .await;
-    }
-    let echo = sample::echo(&beacon, &sample::agent(2), place.now());
-    let echo = sample::outgoing_echo(&beacon, &echo, Some(&issue.address));
-    let (origin, ally) = (place.publisher().await, place.listener().await);
-    let attempt = Attempt { first_tried_at: place.now(), bytes: None, address: None };
-    let sent = publish(&*ally, &echo).await.unwrap();
-    assert_eq!(ally.find(&echo, &attempt).await.unwrap(), Finding::Present(sent));
-    assert_eq!(origin.find(&echo, &attempt).await.unwrap(), Finding::Absent);
+async fn live_github_emulator_issues_and_their_locks_are_heard() {
+    let place = Emulated::new("hearing").await;
+    let beacon = sample::beacon(&sample::agent(1), sample::AWKWARD_REASON, Timestamp::now());
+    let outgoing = sample::outgoing_beacon(&beacon);
+    let issue = publish(&*place.origin, &outgoing).await.unwrap();
+    assert!(
+        as_origin(Method::PUT, &format!("{}/1/lock", place.issues), json!({})).await.is_success()
+    );
+    place.crowd("").await;
 
-    let items = catch_up(&*origin, &mut Listen::default()).await.unwrap();
-    assert_eq!(items.iter().map(|it| &it.locator.address).collect::<BTreeSet<_>>().len(), 152);
-    Emulated::as_origin(reqwest::Method::PUT, &format!("{route}/lock"), json!({})).await;
-    assert_eq!(failure(&origin, &echo).await.fault, Fault::Gone);
-    assert_eq!(ally.listen(&Listen::default()).await.unwrap().removed, [issue.address]);
+    let page = place.ally.listen(&Listen::default()).await.unwrap();
+    assert_eq!((page.items.len(), page.progress), (100, Progress::More));
+    assert_eq!(holding(&page.items, &outgoing)[0].locator, issue);
+    let summary = sample::outgoing_summary(&beacon, 3, Some(&issue.address));
+    assert_eq!(failure(&place.origin, &summary).await.fault, Fault::Gone);
+    assert_eq!(page.removed, [issue.address]);
+}
+
+/// The emulator takes `comments` for an issue's number, so the conformance suite cannot run on it.
+#[tokio::test]
+#[ignore = "needs the GitHub emulator; .ci/live/github runs it"]
+async fn live_github_emulator_cannot_list_a_repositorys_comments() {
+    let place = Emulated::new("comments").await;
+    let error = place.ally.listen(&Listen::default()).await.err();
+    let error = error.expect("the emulator now serves the route: run the conformance suite on it");
+    assert!(error.message.contains("404"), "{error}");
 }
