@@ -1,0 +1,6 @@
+mod answers;
+mod index;
+mod listening;
+mod live;
+mod mock;
+mod relay;
