@@ -16,8 +16,18 @@ impl Kinds {
     /// The kinds whose cargo features are on.
     pub fn built_in() -> Self {
         let kinds = Self::default();
+        #[cfg(feature = "arweave")]
+        let kinds = kinds.with("arweave", beacon_relay_arweave::arweave);
         #[cfg(feature = "directory")]
         let kinds = kinds.with("directory", beacon_relay_directory::directory);
+        #[cfg(feature = "discord")]
+        let kinds = kinds.with("discord", beacon_relay_discord::discord);
+        #[cfg(feature = "github")]
+        let kinds = kinds.with("github-gist", beacon_relay_github::github_gist);
+        #[cfg(feature = "github")]
+        let kinds = kinds.with("github-issue", beacon_relay_github::github_issue);
+        #[cfg(feature = "ipfs")]
+        let kinds = kinds.with("ipfs", beacon_relay_ipfs::ipfs);
         #[cfg(feature = "json")]
         let kinds = kinds.with("json", beacon_relay_json::json);
         kinds
