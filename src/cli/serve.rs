@@ -11,7 +11,6 @@ use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
 use super::Context;
-use crate::http::local_url;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -35,7 +34,6 @@ pub async fn run(context: &Context, args: Args) -> Result<()> {
         .iter()
         .map(|it| format!("{} ({})", it.name, it.policy.publish))
         .collect();
-    info!("listening on {}", local_url(listener.local_addr()?));
     info!("data in {}", context.data_dir.path().display());
     info!("publishing to {}", channels.join(", "));
     if !address.ip().is_loopback() {

@@ -21,8 +21,6 @@ use tokio_util::sync::CancellationToken;
 use utoipa::openapi::security::{HttpAuthScheme, HttpBuilder, SecurityScheme};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-pub(crate) use server::local_url;
-
 use self::auth::Tokens;
 use crate::{Refusal, Relay};
 

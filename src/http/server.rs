@@ -20,21 +20,28 @@ const BUFFER_BYTES: usize = 64 * 1024;
 const STOP_GRACE: Duration = Duration::from_secs(3);
 
 impl Relay {
+    /// The HTTP API alone, for a server of your own. Cancelling `stop` ends its open streams.
+    pub fn router(&self, stop: CancellationToken) -> anyhow::Result<Router> {
+        super::router(self.clone(), stop)
+    }
+
     /// Serves the API and runs the workers until `stop` is cancelled.
     pub async fn serve(
         &self,
         listener: TcpListener,
         stop: CancellationToken,
     ) -> anyhow::Result<()> {
-        let router = super::router(self.clone(), stop.clone())?;
-        self.data_dir.set_address(Some(&local_url(listener.local_addr()?)))?;
+        let router = self.router(stop.clone())?;
+        let url = local_url(listener.local_addr()?);
+        self.data_dir.set_address(Some(&url))?;
+        tracing::info!("listening on {url}");
         tokio::join!(accept(listener, router, &stop), self.run(stop.clone()));
         self.data_dir.set_address(None)
     }
 }
 
 /// How a program on this machine reaches a listener.
-pub(crate) fn local_url(mut address: SocketAddr) -> String {
+fn local_url(mut address: SocketAddr) -> String {
     match address {
         SocketAddr::V4(_) if address.ip().is_unspecified() => {
             address.set_ip(std::net::Ipv4Addr::LOCALHOST.into())

@@ -4,6 +4,8 @@ mod clock;
 pub mod conformance;
 pub mod sample;
 mod server;
+mod webhook;
 
 pub use clock::TestClock;
 pub use server::Server;
+pub use webhook::{Received, Webhook};

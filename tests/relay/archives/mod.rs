@@ -1,0 +1,1 @@
+//! IPFS, Arweave, mirrors, export, import and audit.

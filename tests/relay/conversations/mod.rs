@@ -1,0 +1,1 @@
+//! GitHub and Discord, both ways.

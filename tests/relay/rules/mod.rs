@@ -1,0 +1,3 @@
+//! Intake, counting, escalation, review and delivery.
+
+mod story;

@@ -1,0 +1,92 @@
+//! Two relays that follow each other's feeds, from a beacon to its evidence.
+
+use beacon_relay::{
+    Role,
+    client::api::FeedQuery,
+    protocol::{Document, Keyring, escalation::State, evidence},
+};
+use beacon_relay_testkit::{TestClock, Webhook, sample::agent};
+use jiff::SignedDuration;
+use serde_json::{Value, json};
+
+use crate::support::{Node, channel, count, documents_in, listed};
+
+async fn feed_of(node: &Node) -> Vec<Value> {
+    let page = node.client(Role::Feed).feed(&FeedQuery::default()).await.unwrap();
+    page.items.iter().map(|item| serde_json::from_str(item.get()).unwrap()).collect()
+}
+
+#[tokio::test]
+async fn three_echoes_through_an_ally_escalate_once_and_nothing_loops() {
+    let clock = TestClock::manual();
+    let (contact, echoers, outside) =
+        (Webhook::start().await, Webhook::start().await, Webhook::start().await);
+    let (mut a, mut b) = (Node::new(&clock).await, Node::new(&clock).await);
+    let (author, allies) = (agent(1), [agent(2), agent(3), agent(4)]);
+    let config_a = [
+        format!("[contact]\nurl = \"{}\"\n", contact.url),
+        listed(&author, true),
+        allies.iter().map(|ally| listed(ally, false)).collect(),
+        b.as_channel("b"),
+        channel("hook", "json", &[json!({"url": outside.url, "publish": "auto"})]),
+        channel(
+            "archive",
+            "directory",
+            &[json!({"path": "archive", "publish": "auto", "archive": true})],
+        ),
+    ];
+    let told = |ally| format!("{}notify_url = \"{}\"\n", listed(ally, true), echoers.url);
+    let config_b = [listed(&author, false), allies.iter().map(told).collect(), a.as_channel("a")];
+    a.open(&config_a.concat()).await;
+    b.open(&config_b.concat()).await;
+
+    let beacon = a.send(&author, "They would mislead buyers.").await;
+    b.settle().await;
+    for ally in &allies {
+        assert!(b.echo(&beacon, ally).await.counts);
+    }
+    clock.advance(SignedDuration::from_mins(31));
+    a.settle().await;
+    let shown = a.show(&beacon).await.overview;
+    assert_eq!((shown.state, shown.counted), (State::Open, 3));
+    assert!(contact.bodies().is_empty());
+
+    for _ in 0..3 {
+        clock.advance(SignedDuration::from_mins(1));
+        a.settle().await;
+        b.settle().await;
+        a.restart().await;
+    }
+    for node in [&a, &b] {
+        let shown = node.show(&beacon).await.overview;
+        assert_eq!(
+            (shown.state, shown.beacon["echoes"].as_array().unwrap().len()),
+            (State::Escalated, 3)
+        );
+    }
+    let [notice] = &contact.bodies()[..] else { panic!("{:?}", contact.bodies()) };
+    assert_eq!(
+        (&notice["event"], &notice["beacon_id"]),
+        (&json!("escalated"), &json!(beacon.id()))
+    );
+    assert_eq!(echoers.bodies().len(), 3);
+    let archive = documents_in(&a.path("archive"));
+    for (place, expected) in [
+        (feed_of(&a).await, [1, 0, 1, 0]),
+        (feed_of(&b).await, [0, 3, 0, 0]),
+        (outside.bodies(), [1, 0, 1, 0]),
+        (archive.clone(), [1, 0, 1, 1]),
+    ] {
+        assert_eq!(
+            ["beacon", "echo", "summary", "evidence"].map(|kind| count(&place, kind)),
+            expected
+        );
+    }
+    let file = archive.iter().find(|it| it.get("evidence").is_some()).unwrap().to_string();
+    let findings =
+        evidence::check(&Document::parse(file.as_bytes()).unwrap(), &Keyring::default()).unwrap();
+    assert_eq!(
+        (findings.counted, findings.node_key),
+        (3, a.data_dir.node_key().unwrap().public_key())
+    );
+}

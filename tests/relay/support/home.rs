@@ -1,0 +1,107 @@
+//! The real binary, on a data directory of its own.
+
+use std::{
+    io::{BufRead, BufReader},
+    path::{Path, PathBuf},
+    process::{Child, Command, ExitStatus, Output, Stdio},
+    thread::JoinHandle,
+};
+
+use beacon_relay::{DataDir, Role, client::Client};
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub struct Home(TempDir);
+
+impl Home {
+    pub fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    pub fn with_config(config: &str) -> Self {
+        let home = Self::new();
+        home.write("config.toml", config);
+        home
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        std::fs::write(self.path(name), contents).unwrap();
+    }
+
+    /// Runs in the data directory, so files there can be named as they are.
+    pub fn command(&self, args: &[&str]) -> Command {
+        command_in(self.0.path(), args)
+    }
+
+    pub fn run(&self, args: &[&str]) -> Output {
+        self.command(args).output().unwrap()
+    }
+
+    /// What a command that must succeed prints.
+    pub fn stdout(&self, args: &[&str]) -> String {
+        let output = self.run(args);
+        assert!(output.status.success(), "{args:?}: {output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    pub fn json(&self, args: &[&str]) -> Value {
+        serde_json::from_str(&self.stdout(&[args, &["--json"]].concat())).unwrap()
+    }
+
+    /// Returns once the relay answers.
+    pub fn serve(&self) -> Daemon {
+        let mut command = self.command(&["serve", "--listen", "127.0.0.1:0"]);
+        let mut child =
+            command.env("BEACON_RELAY_LOG", "trace").stderr(Stdio::piped()).spawn().unwrap();
+        let mut lines =
+            BufReader::new(child.stderr.take().unwrap()).lines().map(|line| line.unwrap() + "\n");
+        let mut log = String::new();
+        let url = loop {
+            let line = lines.next().unwrap_or_else(|| panic!("the relay did not start: {log}"));
+            log += &line;
+            if let Some((_, url)) = line.split_once("listening on ") {
+                break url.trim().to_owned();
+            }
+        };
+        let log = std::thread::spawn(move || lines.fold(log, |log, line| log + &line));
+        Daemon { url, data_dir: DataDir::new(self.0.path()), child, log: Some(log) }
+    }
+}
+
+pub fn command_in(data_dir: &Path, args: &[&str]) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_beacon-relay"));
+    command.env_clear().env("BEACON_RELAY_DATA_DIR", data_dir).current_dir(data_dir).args(args);
+    command
+}
+
+/// Is killed with SIGKILL when dropped.
+pub struct Daemon {
+    pub url: String,
+    data_dir: DataDir,
+    child: Child,
+    log: Option<JoinHandle<String>>,
+}
+
+impl Daemon {
+    pub fn client(&self, role: Role) -> Client {
+        Client::new(self.url.parse().unwrap(), self.data_dir.token(role).unwrap()).unwrap()
+    }
+
+    /// Sends SIGTERM, and returns how the relay ended and all that it logged.
+    pub fn terminate(mut self) -> (ExitStatus, String) {
+        let signal = format!("kill -TERM {}", self.child.id());
+        assert!(Command::new("sh").args(["-c", &signal]).status().unwrap().success());
+        (self.child.wait().unwrap(), self.log.take().unwrap().join().unwrap())
+    }
+}
+
+impl Drop for Daemon {
+    fn drop(&mut self) {
+        _ = self.child.kill();
+        _ = self.child.wait();
+    }
+}

@@ -1,0 +1,39 @@
+//! Relays for tests: a [`Node`] in this process on a test clock, or a [`Home`] for the binary.
+
+mod home;
+mod node;
+
+use beacon_relay::protocol::Author;
+pub use home::{Daemon, Home};
+pub use node::Node;
+use serde_json::Value;
+
+/// An `[[agents]]` entry.
+pub fn listed(agent: &Author, local: bool) -> String {
+    format!("[[agents]]\nid = \"{}\"\nlocal = {local}\n", agent.id())
+}
+
+/// A `[channels.NAME]` table with the keys of all of `parts`.
+pub fn channel(name: &str, kind: &str, parts: &[Value]) -> String {
+    let keys = parts.iter().flat_map(|part| part.as_object().unwrap());
+    keys.fold(format!("[channels.{name}]\nkind = \"{kind}\"\n"), |table, (key, value)| {
+        format!("{table}{key} = {value}\n")
+    })
+}
+
+/// The documents in a directory channel, by file name.
+pub fn documents_in(directory: &std::path::Path) -> Vec<Value> {
+    let mut files: Vec<_> =
+        std::fs::read_dir(directory).unwrap().map(|it| it.unwrap().path()).collect();
+    files.retain(|file| file.extension().is_some_and(|it| it == "json"));
+    files.sort();
+    files
+        .iter()
+        .map(|file| serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap())
+        .collect()
+}
+
+/// How many of `documents` have this wrapper.
+pub fn count(documents: &[Value], wrapper: &str) -> usize {
+    documents.iter().filter(|document| document.get(wrapper).is_some()).count()
+}
