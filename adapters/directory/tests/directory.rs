@@ -1,0 +1,105 @@
+//! The directory channel on a real file system.
+
+use std::{
+    fs,
+    path::Path,
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+use beacon_relay_channel::{BroadcastChannel, Format, Listen, async_trait};
+use beacon_relay_testkit::{
+    TestClock,
+    conformance::{self, catch_up},
+    sample,
+};
+use jiff::Timestamp;
+use serde_json::json;
+use tempfile::TempDir;
+
+fn connect(directory: &Path) -> Arc<dyn BroadcastChannel> {
+    beacon_relay_directory::directory(&sample::setup(
+        1,
+        json!({"path": directory}),
+        TestClock::manual(),
+    ))
+    .unwrap()
+}
+
+struct Shared(TempDir);
+
+#[async_trait]
+impl conformance::Place for Shared {
+    async fn publisher(&self) -> Arc<dyn BroadcastChannel> {
+        connect(&self.0.path().join("made on demand"))
+    }
+
+    async fn listener(&self) -> Arc<dyn BroadcastChannel> {
+        self.publisher().await
+    }
+
+    fn now(&self) -> Timestamp {
+        TestClock::START
+    }
+}
+
+#[tokio::test]
+async fn conforms() {
+    conformance::check(&Shared(TempDir::new().unwrap())).await;
+}
+
+#[tokio::test]
+async fn a_dropped_file_is_heard_at_once_and_unstamped() {
+    let directory = TempDir::new().unwrap();
+    let (channel, mut request) = (connect(directory.path()), Listen::default());
+    catch_up(&*channel, &mut request).await.unwrap();
+    fs::write(directory.path().join("echo.JSON"), "{}").unwrap();
+    // The clock stands still, so no scan can find it: only a notification.
+    request.wait = true;
+    let page = tokio::time::timeout(Duration::from_secs(60), channel.listen(&request))
+        .await
+        .unwrap()
+        .unwrap();
+    assert_eq!((&page.items[0].bytes[..], page.items[0].stamped_at), (&b"{}"[..], None));
+}
+
+#[tokio::test]
+async fn a_file_with_an_old_date_that_came_while_nobody_listened_is_heard() {
+    let (directory, mut request) = (TempDir::new().unwrap(), Listen::default());
+    catch_up(&*connect(directory.path()), &mut request).await.unwrap();
+    fs::File::create(directory.path().join("old.json"))
+        .unwrap()
+        .set_modified(SystemTime::UNIX_EPOCH)
+        .unwrap();
+    assert_eq!(catch_up(&*connect(directory.path()), &mut request).await.unwrap().len(), 1);
+}
+
+#[tokio::test]
+async fn only_plain_json_files_within_the_limit_are_read() {
+    let (directory, elsewhere) = (TempDir::new().unwrap(), TempDir::new().unwrap());
+    let file = |name: &str| directory.path().join(name);
+    fs::write(elsewhere.path().join("private"), "{}").unwrap();
+    std::os::unix::fs::symlink(elsewhere.path().join("private"), file("link.json")).unwrap();
+    fs::create_dir(file("folder.json")).unwrap();
+    for name in [".half-written.json", "notes.txt"] {
+        fs::write(file(name), "{}").unwrap();
+    }
+    fs::File::create(file("huge.json")).unwrap().set_len(200 << 20).unwrap();
+    let items = catch_up(&*connect(directory.path()), &mut Listen::default()).await.unwrap();
+    assert_eq!(items.iter().map(|item| item.format).collect::<Vec<_>>(), [Format::Unreadable]);
+}
+
+#[tokio::test]
+async fn the_cursor_moves_only_after_the_last_page() {
+    let directory = TempDir::new().unwrap();
+    (0..1100).for_each(|number| {
+        fs::write(directory.path().join(format!("{number}.json")), "{}").unwrap()
+    });
+    let channel = connect(directory.path());
+    let first = channel.listen(&Listen::default()).await.unwrap();
+    assert_eq!(first.cursor, None);
+    assert_eq!(
+        first.items.len() + catch_up(&*channel, &mut Listen::default()).await.unwrap().len(),
+        1100
+    );
+}
