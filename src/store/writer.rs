@@ -2,7 +2,7 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    ops::Deref,
+    ops::{Deref, Range},
     panic::{AssertUnwindSafe, catch_unwind},
     path::Path,
     sync::{Arc, Mutex, PoisonError, mpsc},
@@ -16,6 +16,10 @@ use tokio::sync::{oneshot, watch};
 use super::{Db, Result, StoreError, sql::table, sqlite};
 
 const CHANGES_PER_COMMIT: usize = 256;
+/// A commit costs as much as ten changes. So while groups show several callers at work, yet stay
+/// small, the writer lets more changes gather first. A lone caller never waits.
+const GATHER_AFTER_GROUP_OF: Range<usize> = 4..32;
+const GATHER_FOR: Duration = Duration::from_micros(500);
 const IDLE_AFTER: Duration = Duration::from_secs(5);
 
 table! {
