@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::bytes::{Regex, RegexBuilder};
 
-/// Each starts with a literal, which keeps the search fast, and is too long to occur by chance
+/// Each starts with a literal or a word, which keeps the search fast, and is too long to occur by chance
 /// in a signature.
 const PATTERNS: &[&str] = &[
     r"PRIVATE KEY( BLOCK)?-----",
@@ -18,7 +18,7 @@ const PATTERNS: &[&str] = &[
     r"[rs]k_live_\w{20}",
     r"whsec_[A-Za-z0-9+/]{20}",
     r"eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{10}",
-    r"[MNO][\w-]{23,25}\.[\w-]{6}\.[\w-]{27}",
+    r"(\b|\\[nrt])[MNO][\w-]{23,25}\.[\w-]{6}\.[\w-]{27}",
     r"/api/webhooks/\d+/[\w-]{30}",
     r"hooks\.slack\.com/services/\w+/\w+/\w{20}",
     r"Bearer [\w.~+/-]{24}",

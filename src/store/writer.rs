@@ -118,7 +118,16 @@ impl Writer {
                 Ok(first) => {
                     let group =
                         [first].into_iter().chain(changes.try_iter()).take(CHANGES_PER_COMMIT);
-                    commit_group(&connection, group, &signals, &shared_failure);
+                    let mut size = 0;
+                    commit_group(
+                        &connection,
+                        group.inspect(|_| size += 1),
+                        &signals,
+                        &shared_failure,
+                    );
+                    if GATHER_AFTER_GROUP_OF.contains(&size) {
+                        thread::sleep(GATHER_FOR);
+                    }
                 }
                 Err(mpsc::RecvTimeoutError::Timeout) => {}
                 Err(mpsc::RecvTimeoutError::Disconnected) => return,
