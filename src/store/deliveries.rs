@@ -161,7 +161,7 @@ impl Db<'_> {
         state: DeliveryState,
         limit: u32,
     ) -> Result<Vec<Delivery>> {
-        let sql = Delivery::select("WHERE manifest_owed = 1 AND channel = ? AND state = ? LIMIT ?");
+        let sql = Delivery::select("WHERE manifest_owed = 1 AND channel = ? AND state = ? ORDER BY id LIMIT ?");
         self.all(&sql, &[&channel, &state, &limit])
     }
 
@@ -188,7 +188,7 @@ impl Db<'_> {
 
     pub fn spent_since(self, channel: &str, time: Timestamp) -> Result<u64> {
         self.one(
-            "SELECT COALESCE(SUM(amount), 0) FROM spending WHERE channel = ? AND spent_at > ?",
+            "SELECT CAST(COALESCE(SUM(amount), 0) AS BIGINT) FROM spending WHERE channel = ? AND spent_at > ?",
             &[&channel, &time],
         )
     }
@@ -199,10 +199,10 @@ impl Tx<'_> {
     pub fn wake_deliveries(&self, channel: &str, now: Timestamp) -> Result<()> {
         let sql = "UPDATE deliveries SET wake_at = 0 WHERE id IN
                    (SELECT id FROM deliveries WHERE wake_at > 0 AND channel = ? AND wake_at <= ? LIMIT 1000)";
-        self.execute(sql, &[&channel, &now]).map(drop)
+        self.execute(sql, &[&channel, &now])
     }
 
     pub fn spend(&self, channel: &str, amount: u64, now: Timestamp) -> Result<()> {
-        self.execute("INSERT INTO spending VALUES (?, ?, ?)", &[&channel, &now, &amount]).map(drop)
+        self.execute("INSERT INTO spending VALUES (?, ?, ?)", &[&channel, &now, &amount])
     }
 }

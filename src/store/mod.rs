@@ -4,28 +4,43 @@
 
 mod columns;
 pub(crate) mod deliveries;
+mod engine;
 mod events;
+mod fingerprints;
+pub(crate) mod leases;
 mod listing;
 pub(crate) mod log;
+#[cfg(feature = "postgres")]
+mod postgres;
 pub(crate) mod readers;
 pub(crate) mod records;
 pub(crate) mod sightings;
+mod signals;
 mod sql;
 mod sqlite;
 pub(crate) mod tallies;
 mod writer;
 
 use std::{
-    path::{Path, PathBuf},
+    collections::HashSet,
     sync::{Arc, Mutex, PoisonError},
 };
 
+use engine::Connection;
+pub(crate) use engine::Engine;
 pub(crate) use events::NewEvent;
+pub(crate) use fingerprints::Fingerprint;
 pub(crate) use listing::{LONGEST_OPEN, Position};
+#[cfg(feature = "postgres")]
+pub(crate) use postgres::Postgres;
+use signals::Signals;
+pub(crate) use signals::Topic;
 pub(crate) use sql::Db;
+pub(crate) use sqlite::Sqlite;
 use tokio::sync::Semaphore;
-use writer::{Signals, Writer};
-pub(crate) use writer::{Topic, Tx};
+use tokio_util::sync::DropGuard;
+pub(crate) use writer::Tx;
+use writer::Writer;
 
 pub type Result<T, E = StoreError> = std::result::Result<T, E>;
 
@@ -43,24 +58,22 @@ const READERS: usize = 4;
 
 /// A store that is only read. It may be opened beside a running relay.
 pub(crate) struct Reader {
-    path: PathBuf,
-    idle: Mutex<Vec<rusqlite::Connection>>,
+    engine: Arc<dyn Engine>,
+    idle: Mutex<Vec<Box<dyn Connection>>>,
 }
 
 impl Reader {
-    pub fn new(path: &Path) -> Self {
-        Self { path: path.to_owned(), idle: Mutex::default() }
+    pub fn new(engine: Arc<dyn Engine>) -> Self {
+        Self { engine, idle: Mutex::default() }
     }
 
-    /// Runs `query` on one snapshot. Keep it short: the write-ahead log cannot be reused meanwhile.
+    /// Runs `query` on one snapshot. Keep it short: the engine cannot reuse space meanwhile.
     pub fn read<T>(&self, query: impl FnOnce(Db<'_>) -> Result<T>) -> Result<T> {
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        let reused = idle().pop();
-        let connection = reused.map_or_else(|| sqlite::open_reader(&self.path), Ok)?;
-        let db = Db(&connection);
-        db.execute("BEGIN", &[])?;
-        let answer = query(db)?;
-        db.execute("COMMIT", &[])?;
+        let (kept, open) = (idle().pop(), || self.engine.open_reader());
+        let connection = engine::begun(kept, open, |it| it.begin_read())?;
+        let answer = query(Db(&*connection))?;
+        connection.commit(&HashSet::new())?;
         idle().push(connection);
         Ok(answer)
     }
@@ -71,24 +84,33 @@ pub(crate) struct Store {
     reader: Arc<Reader>,
     reader_turns: Semaphore,
     writer: Writer,
+    /// For [`Self::beside`].
+    side_connection: Arc<Mutex<Option<Box<dyn Connection>>>>,
     pub signals: Arc<Signals>,
+    _hearing_others: Option<DropGuard>,
 }
 
 impl Store {
     /// Creates the store if there is none. The caller holds the data directory's lock.
-    pub fn open(path: &Path) -> Result<Self> {
+    pub fn open(engine: Arc<dyn Engine>) -> Result<Self> {
         let signals = Arc::new(Signals::default());
-        let writer = Writer::start(sqlite::open_writer(path)?, path, signals.clone())?;
         Ok(Self {
-            reader: Arc::new(Reader::new(path)),
+            writer: Writer::start(engine.clone(), signals.clone())?,
+            _hearing_others: engine.hear_others(signals.clone())?,
+            reader: Arc::new(Reader::new(engine)),
             reader_turns: Semaphore::new(READERS),
-            writer,
+            side_connection: Arc::default(),
             signals,
         })
     }
 
-    /// Runs `change` in a transaction, and returns once that is synced to disk. On an error nothing
-    /// of it is kept.
+    /// Whether other processes may write to it.
+    pub fn is_shared(&self) -> bool {
+        self.reader.engine.is_shared()
+    }
+
+    /// Runs `change` in a transaction, and returns once that is synced to disk. On an error all
+    /// of it is lost, or, if only the commit's answer was, all of it is kept.
     pub async fn write<T: Send + 'static>(
         &self,
         change: impl FnOnce(&mut Tx<'_>) -> Result<T> + Send + 'static,
@@ -102,7 +124,29 @@ impl Store {
     ) -> Result<T> {
         let _turn = self.reader_turns.acquire().await;
         let reader = self.reader.clone();
-        let answer = tokio::task::spawn_blocking(move || reader.read(query)).await;
-        answer.map_err(|error| StoreError::Failed(error.to_string()))?
+        blocking(move || reader.read(query)).await
     }
+
+    /// For leases, which must not queue behind writers or readers. Each statement commits by
+    /// itself, so a process that freezes here holds no lock.
+    pub async fn beside<T: Send + 'static>(
+        &self,
+        statements: impl FnOnce(Db<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (kept, engine) = (self.side_connection.clone(), self.reader.engine.clone());
+        blocking(move || {
+            let mut kept = kept.lock().unwrap_or_else(PoisonError::into_inner);
+            let connection = kept.take().map_or_else(|| engine.open_writer(), Ok)?;
+            let answer = statements(Db(&*connection))?;
+            // Changes are sent without waiting, and a query waits for them.
+            Db(&*connection).one::<i64>("SELECT 1", &[])?;
+            *kept = Some(connection);
+            Ok(answer)
+        })
+        .await
+    }
+}
+
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| StoreError::Failed(error.to_string()))?
 }

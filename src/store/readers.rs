@@ -86,6 +86,6 @@ impl Tx<'_> {
 
     pub fn drop_pointer(&self, pointer: &OpenPointer) -> Result<()> {
         let sql = "DELETE FROM pointers WHERE channel = ? AND digest = ? AND locator = ?";
-        self.execute(sql, &[&pointer.channel, &pointer.digest, &pointer.locator]).map(drop)
+        self.execute(sql, &[&pointer.channel, &pointer.digest, &pointer.locator])
     }
 }

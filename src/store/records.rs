@@ -263,6 +263,6 @@ impl Tx<'_> {
     pub fn forget(&self, seq: i64) -> Result<()> {
         self.execute("DELETE FROM sightings WHERE record = ?", &[&seq])?;
         self.execute("DELETE FROM tallies WHERE beacon = ?", &[&seq])?;
-        self.execute("DELETE FROM records WHERE seq = ?", &[&seq]).map(drop)
+        self.execute("DELETE FROM records WHERE seq = ?", &[&seq])
     }
 }

@@ -81,7 +81,8 @@ CREATE TABLE rejects (
     address TEXT NOT NULL,
     cause TEXT NOT NULL,
     seen_at BIGINT NOT NULL,
-    UNIQUE (channel, address, cause)
+    -- Of the three texts, which may be too long for an index.
+    digest BLOB NOT NULL UNIQUE
 );
 
 -- A beacon has a row here once an echo counts for it.

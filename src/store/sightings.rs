@@ -39,7 +39,7 @@ table! {
 
 impl Db<'_> {
     pub fn sightings(self, record: i64) -> Result<Vec<Sighting>> {
-        self.all(&Sighting::select("WHERE record = ? ORDER BY seen_at"), &[&record])
+        self.all(&Sighting::select("WHERE record = ? ORDER BY seen_at NULLS FIRST, channel"), &[&record])
     }
 
     pub fn sighting(self, record: i64, channel: &str) -> Result<Option<Sighting>> {
@@ -63,7 +63,7 @@ impl Db<'_> {
     }
 
     pub fn attestations(self, copy_key: Digest) -> Result<Vec<Attestation>> {
-        self.all(&Attestation::select("WHERE copy_key = ?"), &[&copy_key])
+        self.all(&Attestation::select("WHERE copy_key = ? ORDER BY node_key"), &[&copy_key])
     }
 
     pub fn latest_rejects(self, limit: u32) -> Result<Vec<Reject>> {
@@ -88,12 +88,14 @@ impl Tx<'_> {
     }
 
     pub fn keep_reject(&self, reject: &Reject) -> Result<()> {
-        let sql = "INSERT INTO rejects (channel, address, cause, seen_at) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING";
-        self.execute(sql, &[&reject.channel, &reject.address, &reject.cause, &reject.seen_at])?;
+        let Reject { channel, address, cause, seen_at } = reject;
+        let digest = Digest::of(serde_json::json!([channel, address, cause]).to_string());
+        let sql = "INSERT INTO rejects VALUES ((SELECT COALESCE(MAX(id), 0) + 1 FROM rejects), ?, ?, ?, ?, ?)
+                   ON CONFLICT DO NOTHING";
+        self.execute(sql, &[channel, address, cause, seen_at, &digest])?;
         self.execute(
             "DELETE FROM rejects WHERE id <= (SELECT MAX(id) FROM rejects) - ?",
             &[&REJECTS_KEPT],
         )
-        .map(drop)
     }
 }

@@ -2,9 +2,7 @@
 
 use std::borrow::Cow;
 
-use rusqlite::types::{Assign, ToSql, ValueRef};
-
-use super::{Result, StoreError};
+use super::{Result, StoreError, engine::Connection};
 
 pub enum Value<'a> {
     Null,
@@ -27,21 +25,19 @@ pub trait FromRow: Sized {
 
 pub type Params<'a> = &'a [&'a dyn ToColumn];
 
-/// A connection inside a transaction. The named queries of this folder are its methods.
+/// A connection that is in use. The named queries of this folder are its methods.
 #[derive(Clone, Copy)]
-pub struct Db<'a>(pub(super) &'a rusqlite::Connection);
+pub struct Db<'a>(pub(super) &'a dyn Connection);
 
 impl Db<'_> {
-    /// Returns the number of rows changed.
-    pub(super) fn execute(self, sql: &str, params: Params<'_>) -> Result<usize> {
-        Ok(self.0.prepare_cached(sql)?.execute(bind(params))?)
+    pub(super) fn execute(self, sql: &str, params: Params<'_>) -> Result<()> {
+        self.0.execute(sql, params)
     }
 
     pub(super) fn all<T: FromRow>(self, sql: &str, params: Params<'_>) -> Result<Vec<T>> {
-        let mut statement = self.0.prepare_cached(sql)?;
-        let rows = statement
-            .query_and_then(bind(params), |row| T::from_row(&mut Row { row, column: 0 }))?;
-        rows.collect()
+        let mut rows = vec![];
+        self.0.query(sql, params, &mut |mut row| T::from_row(&mut row).map(|it| rows.push(it)))?;
+        Ok(rows)
     }
 
     pub(super) fn first<T: FromRow>(self, sql: &str, params: Params<'_>) -> Result<Option<T>> {
@@ -54,42 +50,37 @@ impl Db<'_> {
     }
 }
 
-fn bind<'a>(params: Params<'a>) -> impl rusqlite::Params + 'a {
-    rusqlite::params_from_iter(params.iter().map(|param| param.to_column()))
-}
-
-impl ToSql for Value<'_> {
-    fn to_sql(&self, target: Assign) -> rusqlite::Result<()> {
-        let value = match self {
-            Self::Null => ValueRef::Null,
-            Self::Integer(number) => ValueRef::Integer(*number),
-            Self::Text(text) => ValueRef::Text(text.as_bytes()),
-            Self::Blob(bytes) => ValueRef::Blob(bytes),
-        };
-        value.to_sql(target)
-    }
+/// A row as an engine holds it.
+pub trait Columns {
+    /// `None` if it is of a type that the store does not use.
+    fn value(&self, column: usize) -> Option<Value<'_>>;
+    fn name(&self, column: usize) -> &str;
 }
 
 /// Hands out a row's columns from left to right.
 pub struct Row<'a> {
-    row: &'a rusqlite::Row<'a>,
-    column: usize,
+    columns: &'a dyn Columns,
+    next: usize,
+}
+
+impl<'a> Row<'a> {
+    pub(super) fn new(columns: &'a dyn Columns) -> Self {
+        Self { columns, next: 0 }
+    }
+
+    pub(super) fn next_as<T>(&mut self, read: impl FnOnce(Value<'_>) -> Option<T>) -> Result<T> {
+        let column = self.next;
+        self.next += 1;
+        self.columns.value(column).and_then(read).ok_or_else(|| {
+            let name = self.columns.name(column);
+            StoreError::Damaged(format!("column {name} holds a value that the relay never writes"))
+        })
+    }
 }
 
 impl<T: FromColumn> FromRow for T {
     fn from_row(row: &mut Row<'_>) -> Result<Self> {
-        let value = match row.row.get_ref(row.column)? {
-            ValueRef::Null => Some(Value::Null),
-            ValueRef::Integer(number) => Some(Value::Integer(number)),
-            ValueRef::Text(text) => str::from_utf8(text).ok().map(|text| Value::Text(text.into())),
-            ValueRef::Blob(bytes) => Some(Value::Blob(bytes)),
-            ValueRef::Real(_) => None,
-        };
-        row.column += 1;
-        value.and_then(T::from_column).ok_or_else(|| {
-            let name = row.row.as_ref().column_name(row.column - 1).unwrap_or_default();
-            StoreError::Damaged(format!("column {name} holds a value that the relay never writes"))
-        })
+        row.next_as(T::from_column)
     }
 }
 
@@ -143,11 +134,11 @@ macro_rules! table {
 
             pub fn insert(&self, tx: &$crate::store::Tx<'_>) -> $crate::store::Result<()> {
                 let values: $crate::store::sql::Params<'_> = &[$(&self.$key,)+ $(&self.$fixed,)* $(&self.$changing,)*];
-                tx.execute(&Self::statements().insert, values).map(drop)
+                tx.execute(&Self::statements().insert, values)
             }
 
             pub fn update(&self, tx: &$crate::store::Tx<'_>) -> $crate::store::Result<()> {
-                tx.execute(&Self::statements().update, &[$(&self.$changing,)* $(&self.$key,)+]).map(drop)
+                tx.execute(&Self::statements().update, &[$(&self.$changing,)* $(&self.$key,)+])
             }
         }
     };

@@ -1,13 +1,26 @@
-//! Opening SQLite: its settings, the schema, and the size of its write-ahead log.
+//! The SQLite engine: its settings, its values, and the size of its write-ahead log.
 
-use std::{fs, path::Path, time::Duration};
+use std::{
+    collections::HashSet,
+    fmt, fs,
+    os::unix::fs::OpenOptionsExt,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
-use rusqlite::{Connection, ErrorCode, OpenFlags, config::DbConfig};
+use rusqlite::{
+    ErrorCode, OpenFlags,
+    config::DbConfig,
+    types::{Assign, ToSql, ValueRef},
+};
+use tokio_util::sync::DropGuard;
 
-use super::{Result, StoreError};
-
-/// Each step takes the store from one format to the next.
-const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
+use super::{
+    Result, Signals, StoreError, Topic,
+    engine::{self, Connection, EachRow, Engine, MIGRATIONS},
+    sql::{Columns, Params, Row, Value},
+};
 
 /// SQLite reuses the log at about 32 MiB, unless readers never leave it a moment alone.
 const WAL_BYTES_AT_MOST: u64 = 64 * 1024 * 1024;
@@ -23,57 +36,150 @@ impl From<rusqlite::Error> for StoreError {
     }
 }
 
-pub fn open_writer(path: &Path) -> Result<Connection> {
-    let mut connection =
-        open(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE)?;
-    let format = format_of(&connection)?;
-    connection.execute_batch(
-        "PRAGMA journal_mode = WAL;
-         PRAGMA synchronous = FULL;
-         PRAGMA fullfsync = ON;
-         PRAGMA cache_size = -32768;
-         PRAGMA wal_autocheckpoint = 8000;",
-    )?;
-    if format < MIGRATIONS.len() {
-        let migration = connection.transaction()?;
-        MIGRATIONS[format..].iter().try_for_each(|step| migration.execute_batch(step))?;
-        if format == 0 {
-            migration
-                .execute("INSERT INTO head VALUES (?, 0, 0, 0, 0, 0, x'')", [fastrand::u32(..)])?;
+/// A file that one process writes.
+pub struct Sqlite(PathBuf);
+
+struct Open {
+    connection: rusqlite::Connection,
+    wal: PathBuf,
+}
+
+impl Sqlite {
+    pub fn new(path: &Path) -> Self {
+        Self(path.to_owned())
+    }
+
+    /// Also returns the store's format, and refuses a newer one.
+    fn open(&self, flags: OpenFlags) -> Result<(Box<Open>, i64)> {
+        let flags = flags | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let connection = rusqlite::Connection::open_with_flags(&self.0, flags)?;
+        connection.busy_timeout(Duration::from_secs(5))?;
+        connection.set_prepared_statement_cache_capacity(128);
+        // Otherwise a statement on a table with partial indexes is compiled again for each new value.
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+        let format = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+        engine::steps_from(format, MIGRATIONS)?;
+        Ok((Box::new(Open { connection, wal: self.0.with_extension("db-wal") }), format))
+    }
+}
+
+impl fmt::Display for Sqlite {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.display().fmt(formatter)
+    }
+}
+
+impl Engine for Sqlite {
+    fn create(&self) -> Result<Box<dyn Connection>> {
+        // Held beacons may carry credentials. SQLite gives its other files the mode of this one.
+        _ = fs::File::options().write(true).create_new(true).mode(0o600).open(&self.0);
+        let (open, format) =
+            self.open(OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE)?;
+        open.connection.execute_batch(
+            "PRAGMA journal_mode = WAL;
+             PRAGMA synchronous = FULL;
+             PRAGMA fullfsync = ON;
+             PRAGMA cache_size = -32768;
+             PRAGMA wal_autocheckpoint = 8000;",
+        )?;
+        let steps = engine::steps_from(format, MIGRATIONS)?;
+        if !steps.is_empty() {
+            let migration = open.connection.unchecked_transaction()?;
+            steps.iter().try_for_each(|step| migration.execute_batch(step))?;
+            if format == 0 {
+                engine::insert_first_head(&*open)?;
+            }
+            migration.pragma_update(None, "user_version", MIGRATIONS.len())?;
+            migration.commit()?;
         }
-        migration.pragma_update(None, "user_version", MIGRATIONS.len())?;
-        migration.commit()?;
+        Ok(open)
     }
-    Ok(connection)
-}
 
-pub fn open_reader(path: &Path) -> Result<Connection> {
-    let connection = open(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
-    format_of(&connection)?;
-    Ok(connection)
-}
-
-fn open(path: &Path, flags: OpenFlags) -> Result<Connection> {
-    let connection = Connection::open_with_flags(path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
-    connection.busy_timeout(Duration::from_secs(5))?;
-    connection.set_prepared_statement_cache_capacity(128);
-    // Otherwise a statement on a table with partial indexes is compiled again for each new value.
-    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
-    Ok(connection)
-}
-
-fn format_of(connection: &Connection) -> Result<usize> {
-    let format: i64 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
-    usize::try_from(format)
-        .ok()
-        .filter(|it| *it <= MIGRATIONS.len())
-        .ok_or(StoreError::Newer(format))
-}
-
-/// Empties the write-ahead log if it has outgrown its bound, or holds anything while `idle`.
-pub fn trim_wal(connection: &Connection, wal: &Path, idle: bool) -> Result<()> {
-    if fs::metadata(wal).is_ok_and(|file| file.len() > if idle { 0 } else { WAL_BYTES_AT_MOST }) {
-        connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?;
+    fn open_writer(&self) -> Result<Box<dyn Connection>> {
+        self.create()
     }
-    Ok(())
+
+    fn open_reader(&self) -> Result<Box<dyn Connection>> {
+        Ok(self.open(OpenFlags::SQLITE_OPEN_READ_ONLY)?.0)
+    }
+
+    fn is_shared(&self) -> bool {
+        false
+    }
+
+    fn hear_others(&self, _signals: Arc<Signals>) -> Result<Option<DropGuard>> {
+        Ok(None)
+    }
+}
+
+impl Connection for Open {
+    fn execute(&self, sql: &str, params: Params<'_>) -> Result<()> {
+        self.connection.prepare_cached(sql)?.execute(bind(params))?;
+        Ok(())
+    }
+
+    fn query(&self, sql: &str, params: Params<'_>, each: EachRow<'_>) -> Result<()> {
+        let mut statement = self.connection.prepare_cached(sql)?;
+        statement.query_and_then(bind(params), |row| each(Row::new(row)))?.collect()
+    }
+
+    fn begin_read(&self) -> Result<()> {
+        self.execute("BEGIN", &[])
+    }
+
+    fn begin_write(&self) -> Result<()> {
+        self.execute("BEGIN IMMEDIATE", &[])
+    }
+
+    fn commit(&self, _topics: &HashSet<Topic>) -> Result<()> {
+        self.execute("COMMIT", &[])
+    }
+
+    fn abandon(self: Box<Self>) -> Option<Box<dyn Connection>> {
+        // SQLite has already rolled back after some errors, and then this fails harmlessly.
+        _ = self.execute("ROLLBACK", &[]);
+        Some(self)
+    }
+
+    /// Empties the write-ahead log if it has outgrown its bound, or holds anything while `idle`.
+    fn tidy(&self, idle: bool) {
+        let bound = if idle { 0 } else { WAL_BYTES_AT_MOST };
+        if fs::metadata(&self.wal).is_ok_and(|file| file.len() > bound)
+            && let Err(error) = self.connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")
+        {
+            tracing::warn!("cannot trim the write-ahead log: {error}");
+        }
+    }
+}
+
+fn bind<'a>(params: Params<'a>) -> impl rusqlite::Params + 'a {
+    rusqlite::params_from_iter(params.iter().map(|param| param.to_column()))
+}
+
+impl ToSql for Value<'_> {
+    fn to_sql(&self, target: Assign) -> rusqlite::Result<()> {
+        let value = match self {
+            Self::Null => ValueRef::Null,
+            Self::Integer(number) => ValueRef::Integer(*number),
+            Self::Text(text) => ValueRef::Text(text.as_bytes()),
+            Self::Blob(bytes) => ValueRef::Blob(bytes),
+        };
+        value.to_sql(target)
+    }
+}
+
+impl Columns for rusqlite::Row<'_> {
+    fn value(&self, column: usize) -> Option<Value<'_>> {
+        match self.get_ref(column).ok()? {
+            ValueRef::Null => Some(Value::Null),
+            ValueRef::Integer(number) => Some(Value::Integer(number)),
+            ValueRef::Text(text) => str::from_utf8(text).ok().map(|text| Value::Text(text.into())),
+            ValueRef::Blob(bytes) => Some(Value::Blob(bytes)),
+            ValueRef::Real(_) => None,
+        }
+    }
+
+    fn name(&self, column: usize) -> &str {
+        self.as_ref().column_name(column).unwrap_or_default()
+    }
 }

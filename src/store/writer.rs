@@ -1,19 +1,21 @@
 //! The one writer. All changes that are waiting share a transaction and its sync.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::HashSet,
     ops::{Deref, Range},
     panic::{AssertUnwindSafe, catch_unwind},
-    path::Path,
     sync::{Arc, Mutex, PoisonError, mpsc},
     thread::{self, JoinHandle},
     time::Duration,
 };
 
-use rusqlite::Connection;
-use tokio::sync::{oneshot, watch};
+use tokio::sync::oneshot;
 
-use super::{Db, Result, StoreError, sql::table, sqlite};
+use super::{
+    Db, Result, Signals, StoreError, Topic,
+    engine::{Connection, Engine, begun},
+    sql::table,
+};
 
 const CHANGES_PER_COMMIT: usize = 256;
 /// A commit costs as much as ten changes. So while groups show several callers at work, yet stay
@@ -65,37 +67,6 @@ impl Tx<'_> {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Topic {
-    Events,
-    Feed,
-    Deadlines,
-    Pointers,
-    /// A channel has something new to send.
-    Outbox(String),
-    /// A channel's outbox has finished a batch.
-    Sent(String),
-    Rescan(String),
-}
-
-#[derive(Default)]
-pub struct Signals(Mutex<HashMap<Topic, watch::Sender<()>>>);
-
-impl Signals {
-    /// Subscribe before reading, so that no commit falls between the read and the wait.
-    pub fn subscribe(&self, topic: Topic) -> watch::Receiver<()> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(topic).or_default().subscribe()
-    }
-
-    pub fn send<'a>(&self, topics: impl IntoIterator<Item = &'a Topic>) {
-        let senders = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        topics
-            .into_iter()
-            .filter_map(|topic| senders.get(topic))
-            .for_each(|sender| _ = sender.send(()));
-    }
-}
-
 /// Makes a change, and returns what answers its caller after the commit.
 type Change = Box<dyn FnOnce(&mut Tx<'_>) -> Result<Answer> + Send>;
 type Answer = Box<dyn FnOnce()>;
@@ -107,10 +78,11 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub fn start(connection: Connection, path: &Path, signals: Arc<Signals>) -> Result<Self> {
+    pub fn start(engine: Arc<dyn Engine>, signals: Arc<Signals>) -> Result<Self> {
         let (sender, changes) = mpsc::channel::<Change>();
         let failure = Arc::new(Mutex::new(StoreError::Failed("a change was abandoned".into())));
-        let (wal, shared_failure) = (path.with_extension("db-wal"), failure.clone());
+        let connection = Some(engine.create()?);
+        let mut committer = Committer { engine, connection, signals, failure: failure.clone() };
         let work = move || loop {
             let first = changes.recv_timeout(IDLE_AFTER);
             let idle = first.is_err();
@@ -119,12 +91,7 @@ impl Writer {
                     let group =
                         [first].into_iter().chain(changes.try_iter()).take(CHANGES_PER_COMMIT);
                     let mut size = 0;
-                    commit_group(
-                        &connection,
-                        group.inspect(|_| size += 1),
-                        &signals,
-                        &shared_failure,
-                    );
+                    committer.commit(group.inspect(|_| size += 1));
                     if GATHER_AFTER_GROUP_OF.contains(&size) {
                         thread::sleep(GATHER_FOR);
                     }
@@ -132,9 +99,7 @@ impl Writer {
                 Err(mpsc::RecvTimeoutError::Timeout) => {}
                 Err(mpsc::RecvTimeoutError::Disconnected) => return,
             }
-            if let Err(error) = sqlite::trim_wal(&connection, &wal, idle) {
-                tracing::warn!("cannot trim the write-ahead log: {error}");
-            }
+            committer.connection.iter().for_each(|connection| connection.tidy(idle));
         };
         let thread = thread::Builder::new().name("store-writer".into()).spawn(work);
         Ok(Self {
@@ -176,39 +141,51 @@ fn remember(failure: &Mutex<StoreError>, error: StoreError) -> StoreError {
     error
 }
 
-fn commit_group(
-    connection: &Connection,
-    group: impl Iterator<Item = Change>,
-    signals: &Signals,
-    failure: &Mutex<StoreError>,
-) {
-    let db = Db(connection);
-    // Both outlive the transaction, so that no caller is let go before the cause is remembered.
-    let (mut group, mut answers) = (group, vec![]);
-    let transaction = AssertUnwindSafe(|| {
-        db.execute("BEGIN IMMEDIATE", &[])?;
-        let head = db.head()?;
-        let mut tx = Tx { db, head: head.clone(), topics: HashSet::new() };
-        for change in &mut group {
-            answers.push(change(&mut tx)?);
-        }
-        if tx.head != head {
-            tx.head.update(&tx)?;
-        }
-        db.execute("COMMIT", &[])?;
-        Ok(tx.topics)
-    });
-    match catch_unwind(transaction)
-        .unwrap_or_else(|_| Err(StoreError::Failed("a change panicked".into())))
-    {
-        Ok(topics) => {
-            signals.send(&topics);
-            answers.into_iter().for_each(|answer| answer());
-        }
-        Err(error) => {
-            tracing::error!("{}", remember(failure, error));
-            // SQLite has already rolled back after some errors, and then this fails harmlessly.
-            _ = db.execute("ROLLBACK", &[]);
+struct Committer {
+    engine: Arc<dyn Engine>,
+    /// `None` after it was lost.
+    connection: Option<Box<dyn Connection>>,
+    signals: Arc<Signals>,
+    failure: Arc<Mutex<StoreError>>,
+}
+
+impl Committer {
+    fn commit(&mut self, mut group: impl Iterator<Item = Change>) {
+        let open = || self.engine.open_writer();
+        let connection = match begun(self.connection.take(), open, |it| it.begin_write()) {
+            Ok(connection) => connection,
+            Err(error) => {
+                tracing::error!("{}", remember(&self.failure, error));
+                // Otherwise each would wait for a failure of its own.
+                return group.for_each(drop);
+            }
+        };
+        // It outlives the transaction, so that no caller is let go before the cause is remembered.
+        let mut answers = vec![];
+        let transaction = AssertUnwindSafe(|| {
+            let db = Db(&*connection);
+            let head = db.head()?;
+            let mut tx = Tx { db, head: head.clone(), topics: HashSet::new() };
+            for change in &mut group {
+                answers.push(change(&mut tx)?);
+            }
+            if tx.head != head {
+                tx.head.update(&tx)?;
+            }
+            connection.commit(&tx.topics).map(|()| tx.topics)
+        });
+        match catch_unwind(transaction)
+            .unwrap_or_else(|_| Err(StoreError::Failed("a change panicked".into())))
+        {
+            Ok(topics) => {
+                self.connection = Some(connection);
+                self.signals.send(&topics);
+                answers.into_iter().for_each(|answer| answer());
+            }
+            Err(error) => {
+                tracing::error!("{}", remember(&self.failure, error));
+                self.connection = connection.abandon();
+            }
         }
     }
 }

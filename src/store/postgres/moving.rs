@@ -1,0 +1,40 @@
+//! Copies a SQLite store, row for row, in one transaction.
+
+use std::path::Path;
+
+use super::{Postgres, READER_MAY_PAUSE, migrate, session::Session, values::Param};
+use crate::store::{
+    Db, Fingerprint, Result, Sqlite, StoreError,
+    engine::{Connection, Engine},
+    sql::Row,
+};
+
+impl Postgres {
+    /// Returns the size of the log. Nothing may write to `file` meanwhile. A second call finds the
+    /// copy that the first made, and changes nothing.
+    pub fn copy_from(&self, file: &Path, fingerprints: &[Fingerprint]) -> Result<u64> {
+        let (source, target) = (Sqlite::new(file).create()?, Session::open(self, READER_MAY_PAUSE)?);
+        let head = Db(&*source).head()?;
+        target.begin_write()?;
+        if migrate(&target)? == 0 {
+            let sql = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'";
+            let tables: Vec<String> = Db(&*source).all(sql, &[])?;
+            tables.iter().try_for_each(|table| copy_table(&*source, &target, table))?;
+            Db(&target).keep_fingerprints(fingerprints)?;
+        } else if Db(&target).head()? != head {
+            let cause = format!("{self} already holds another store; give an empty database");
+            return Err(StoreError::Failed(cause));
+        }
+        target.run("COMMIT")?;
+        Ok(head.log_size)
+    }
+}
+
+fn copy_table(source: &dyn Connection, target: &Session, table: &str) -> Result<()> {
+    let columns: usize = Db(source).all::<String>("SELECT name FROM pragma_table_info(?)", &[&table])?.len();
+    let insert = format!("INSERT INTO {table} VALUES ({})", vec!["?"; columns].join(", "));
+    source.query(&format!("SELECT * FROM {table}"), &[], &mut |mut row: Row<'_>| {
+        let values = (0..columns).map(|_| row.next_as(|value| Some(Param::from(value))));
+        target.send(&insert, values.collect::<Result<_>>()?)
+    })
+}
