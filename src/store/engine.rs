@@ -18,6 +18,9 @@ pub trait Engine: fmt::Display + Send + Sync {
 
     fn open_reader(&self) -> Result<Box<dyn Connection>>;
 
+    /// Connects and changes nothing. Returns whether there is a store yet.
+    fn holds_store(&self) -> Result<bool>;
+
     /// Whether other processes may write to it.
     fn is_shared(&self) -> bool;
 

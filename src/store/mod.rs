@@ -52,6 +52,8 @@ pub enum StoreError {
     Damaged(String),
     #[error("the store has format {0}, which a newer beacon-relay wrote; upgrade to open it")]
     Newer(i64),
+    #[error("this process's lease on {0} has run out")]
+    LeaseOver(String),
 }
 
 const READERS: usize = 4;

@@ -103,6 +103,10 @@ impl Engine for Sqlite {
         Ok(self.open(OpenFlags::SQLITE_OPEN_READ_ONLY)?.0)
     }
 
+    fn holds_store(&self) -> Result<bool> {
+        Ok(self.0.exists())
+    }
+
     fn is_shared(&self) -> bool {
         false
     }

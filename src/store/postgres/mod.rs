@@ -53,6 +53,10 @@ impl Engine for Postgres {
         self.open_existing(READER_MAY_PAUSE)
     }
 
+    fn holds_store(&self) -> Result<bool> {
+        Ok(format_of(&Session::open(self, READER_MAY_PAUSE)?)? > 0)
+    }
+
     fn is_shared(&self) -> bool {
         true
     }
@@ -66,7 +70,7 @@ impl Postgres {
     fn open_existing(&self, may_pause: &str) -> Result<Box<dyn Connection>> {
         let session = Session::open(self, may_pause)?;
         match format_of(&session)? {
-            0 => Err(StoreError::Failed(format!("there is no store in {self}"))),
+            0 => Err(StoreError::Failed("the database no longer holds a store".into())),
             format => engine::steps_from(format, MIGRATIONS).map(|_| Box::new(session) as _),
         }
     }
