@@ -161,7 +161,9 @@ impl Db<'_> {
         state: DeliveryState,
         limit: u32,
     ) -> Result<Vec<Delivery>> {
-        let sql = Delivery::select("WHERE manifest_owed = 1 AND channel = ? AND state = ? ORDER BY id LIMIT ?");
+        let sql = Delivery::select(
+            "WHERE manifest_owed = 1 AND channel = ? AND state = ? ORDER BY id LIMIT ?",
+        );
         self.all(&sql, &[&channel, &state, &limit])
     }
 

@@ -68,7 +68,10 @@ pub fn begun(
 
 /// The steps that a store of `format` still needs, out of `all`.
 pub fn steps_from<T>(format: i64, all: &[T]) -> Result<&[T]> {
-    usize::try_from(format).ok().and_then(|it| all.get(it..)).ok_or(super::StoreError::Newer(format))
+    usize::try_from(format)
+        .ok()
+        .and_then(|it| all.get(it..))
+        .ok_or(super::StoreError::Newer(format))
 }
 
 /// Each step takes the store from one format to the next.

@@ -61,7 +61,8 @@ impl Tx<'_> {
     }
 
     pub fn is_live(&self, lease: &Lease) -> Result<bool> {
-        let sql = format!("SELECT 1 FROM leases WHERE duty = ? AND term = ? AND expires_at > {NOW}");
+        let sql =
+            format!("SELECT 1 FROM leases WHERE duty = ? AND term = ? AND expires_at > {NOW}");
         Ok(self.first::<i64>(&sql, &[&lease.duty, &lease.term])?.is_some())
     }
 }

@@ -39,7 +39,10 @@ table! {
 
 impl Db<'_> {
     pub fn sightings(self, record: i64) -> Result<Vec<Sighting>> {
-        self.all(&Sighting::select("WHERE record = ? ORDER BY seen_at NULLS FIRST, channel"), &[&record])
+        self.all(
+            &Sighting::select("WHERE record = ? ORDER BY seen_at NULLS FIRST, channel"),
+            &[&record],
+        )
     }
 
     pub fn sighting(self, record: i64, channel: &str) -> Result<Option<Sighting>> {

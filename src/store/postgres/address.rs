@@ -2,6 +2,7 @@
 
 use std::{fmt, net::IpAddr, path::Path, sync::Arc, time::Duration};
 
+use anyhow::Context;
 use rustls::{
     ClientConfig, RootCertStore,
     pki_types::{CertificateDer, pem::PemObject},
@@ -42,7 +43,8 @@ impl Postgres {
                 None => {}
             }
         }
-        let mut config: Config = format!("{place}?{}", others.join("&")).parse().or(Err(EXPECTED))?;
+        let mut config: Config =
+            format!("{place}?{}", others.join("&")).parse().or(Err(EXPECTED))?;
         if config.get_hosts().is_empty() {
             return Err(EXPECTED.into());
         }
@@ -50,12 +52,15 @@ impl Postgres {
             None => roots.is_some() || !is_on_this_machine(&config),
             Some("disable") => false,
             Some("require" | "verify-full") => true,
-            Some(_) => return Err("sslmode must be verify-full, require (the same) or disable".into()),
+            Some(_) => {
+                return Err("sslmode must be verify-full, require (the same) or disable".into());
+            }
         };
+        let connect_within = config.get_connect_timeout().copied().unwrap_or(NETWORK_PATIENCE);
         config
             .ssl_mode(if encrypts { SslMode::Require } else { SslMode::Disable })
             .target_session_attrs(TargetSessionAttrs::ReadWrite)
-            .connect_timeout(*config.clone().get_connect_timeout().unwrap_or(&NETWORK_PATIENCE))
+            .connect_timeout(connect_within)
             .tcp_user_timeout(NETWORK_PATIENCE);
         if config.get_application_name().is_none() {
             config.application_name("beacon-relay");
@@ -67,17 +72,21 @@ impl Postgres {
 
 fn is_on_this_machine(config: &Config) -> bool {
     let is_local = |host: &Host| match host {
-        Host::Tcp(name) => name == "localhost" || name.parse().is_ok_and(|it: IpAddr| it.is_loopback()),
+        Host::Tcp(name) => {
+            name == "localhost" || name.parse().is_ok_and(|it: IpAddr| it.is_loopback())
+        }
         Host::Unix(_) => true,
     };
-    config.get_hosts().iter().all(is_local) && config.get_hostaddrs().iter().all(IpAddr::is_loopback)
+    config.get_hosts().iter().all(is_local)
+        && config.get_hostaddrs().iter().all(IpAddr::is_loopback)
 }
 
 /// The server's certificate is always verified: against `roots`, or else the system's.
 fn tls(encrypts: bool, roots: Option<&Path>) -> anyhow::Result<ClientConfig> {
-    use anyhow::Context;
+    #[allow(deprecated, reason = "ring needs only a C compiler")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+    let builder =
+        ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
     let mut trusted = RootCertStore::empty();
     match roots {
         _ if !encrypts => {}

@@ -13,11 +13,13 @@ impl Postgres {
     /// Returns the size of the log. Nothing may write to `file` meanwhile. A second call finds the
     /// copy that the first made, and changes nothing.
     pub fn copy_from(&self, file: &Path, fingerprints: &[Fingerprint]) -> Result<u64> {
-        let (source, target) = (Sqlite::new(file).create()?, Session::open(self, READER_MAY_PAUSE)?);
+        let (source, target) =
+            (Sqlite::new(file).create()?, Session::open(self, READER_MAY_PAUSE)?);
         let head = Db(&*source).head()?;
         target.begin_write()?;
         if migrate(&target)? == 0 {
-            let sql = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'";
+            let sql =
+                "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'";
             let tables: Vec<String> = Db(&*source).all(sql, &[])?;
             tables.iter().try_for_each(|table| copy_table(&*source, &target, table))?;
             Db(&target).keep_fingerprints(fingerprints)?;
@@ -31,7 +33,8 @@ impl Postgres {
 }
 
 fn copy_table(source: &dyn Connection, target: &Session, table: &str) -> Result<()> {
-    let columns: usize = Db(source).all::<String>("SELECT name FROM pragma_table_info(?)", &[&table])?.len();
+    let columns: usize =
+        Db(source).all::<String>("SELECT name FROM pragma_table_info(?)", &[&table])?.len();
     let insert = format!("INSERT INTO {table} VALUES ({})", vec!["?"; columns].join(", "));
     source.query(&format!("SELECT * FROM {table}"), &[], &mut |mut row: Row<'_>| {
         let values = (0..columns).map(|_| row.next_as(|value| Some(Param::from(value))));

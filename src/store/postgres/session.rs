@@ -67,7 +67,8 @@ impl Session {
         let (client, socket) = (Arc::new(client), NETWORK.spawn(socket).abort_handle());
         let (statements, unanswered) = Default::default();
         let session = Self { client, socket, statements, unanswered };
-        session.run(&format!("{SETTINGS} SET idle_in_transaction_session_timeout = '{may_pause}'"))?;
+        session
+            .run(&format!("{SETTINGS} SET idle_in_transaction_session_timeout = '{may_pause}'"))?;
         Ok(session)
     }
 
