@@ -8,6 +8,7 @@ pub mod config;
 mod data_dir;
 mod http;
 mod kinds;
+mod location;
 mod relay;
 mod store;
 

@@ -6,6 +6,7 @@ use futures_util::future::join_all;
 use serde::Serialize;
 
 use super::{Context, Reported};
+use crate::location;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,6 +24,7 @@ struct Checked {
 pub async fn run(context: &Context, args: Args) -> Result<()> {
     let settings = context.settings()?;
     context.config_file()?.listing(&context.data_dir)?;
+    location::check(&context.data_dir, &context.config_file()?)?;
     let channels = match &args.channel {
         Some(name) => {
             std::slice::from_ref(settings.named_channel(name).map_err(|cause| anyhow!(cause))?)

@@ -14,6 +14,7 @@ use beacon_relay_client::Client;
 use crate::{
     DataDir, Kinds, Relay, Role,
     config::{self, ConfigFile},
+    location,
     relay::Settings,
     store::Reader,
 };
@@ -118,11 +119,7 @@ impl Context {
                 "this command reads the store itself, so run it on the relay's machine, without --url"
             );
         }
-        let file = self.data_dir.store_file();
-        if !file.exists() {
-            bail!("there is no store at {}; is --data-dir right?", file.display());
-        }
-        Ok(Reader::new(&file))
+        location::open_reader(&self.data_dir, &self.config_file()?)
     }
 
     /// The channels, built without opening the store.

@@ -6,6 +6,8 @@ mod browse;
 mod check;
 mod context;
 mod mirror;
+#[cfg(feature = "postgres")]
+mod move_store;
 mod operate;
 mod output;
 mod send;
@@ -78,6 +80,9 @@ enum Command {
     Import(archive::ImportArgs),
     /// Check the store against its log and earlier checkpoints
     Audit(archive::AuditArgs),
+    /// Move the SQLite store to the PostgreSQL database of `database_url`
+    #[cfg(feature = "postgres")]
+    MoveStore,
 }
 
 /// A failure that the command has already reported in its own output.
@@ -133,6 +138,8 @@ fn run(command: Command, globals: Globals, kinds: Kinds) -> Result<()> {
             Command::Export(args) => archive::export(&context, args),
             Command::Import(args) => archive::import(&context, args).await,
             Command::Audit(args) => archive::audit(&context, args).await,
+            #[cfg(feature = "postgres")]
+            Command::MoveStore => move_store::run(&context),
         }
     })
 }

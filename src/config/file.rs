@@ -37,6 +37,7 @@ struct TopLevel {
     data_dir: Option<PathBuf>,
     public_url: Option<Endpoint>,
     checkpoint_every: Option<Period>,
+    database_url: Option<IgnoredAny>,
     escalation: Option<IgnoredAny>,
     limits: Option<IgnoredAny>,
     feed: Option<IgnoredAny>,
@@ -140,7 +141,10 @@ impl ConfigFile {
         options::read("", &self.table, &[])
     }
 
-    fn section<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, OptionError> {
+    pub(super) fn section<T: DeserializeOwned>(
+        &self,
+        name: &str,
+    ) -> Result<Option<T>, OptionError> {
         let Some(mut value) = self.table.get(name).cloned() else { return Ok(None) };
         self.resolve_secrets(name, &mut value)?;
         options::read(name, &value, &[]).map(Some)

@@ -2,6 +2,7 @@
 
 mod agents;
 mod channels;
+mod database;
 mod file;
 
 use std::net::SocketAddr;
