@@ -5,7 +5,9 @@ mod outcome;
 
 use std::sync::Arc;
 
-use beacon_relay_channel::{Attempt, BroadcastChannel, ChannelError, Fault, Finding, Prepared};
+use beacon_relay_channel::{
+    Attempt, BroadcastChannel, ChannelError, Fault, Finding, Locator, Prepared,
+};
 use beacon_relay_client::api::DeliveryState;
 use beacon_relay_protocol::time::plus;
 use futures_util::future::join_all;
@@ -30,6 +32,8 @@ pub struct Outbox {
     started_at: Timestamp,
     /// The operator hears of missing funds once a day.
     quiet_about_funds_until: Timestamp,
+    /// Posts that were made while the store could not be written, by delivery.
+    unrecorded: Vec<(i64, Locator)>,
 }
 
 enum Plan {
@@ -47,11 +51,16 @@ impl Outbox {
             backoff: Backoff::default(),
             started_at: relay.clock().now(),
             quiet_about_funds_until: Timestamp::MIN,
+            unrecorded: vec![],
         })
     }
 
     /// Works one batch.
     pub async fn step(&mut self) -> Result<Next> {
+        if !self.unrecorded.is_empty() {
+            let posts = self.unrecorded.iter().cloned().map(|(id, post)| (id, Outcome::Sent(post)));
+            self.record(posts.collect(), None).await?;
+        }
         let now = self.relay.clock().now();
         if let Some(until) = self.backoff.until(now) {
             return Ok(Next::NotBefore(until));
@@ -192,17 +201,29 @@ impl Outbox {
     async fn commit_outcomes(&mut self, jobs: Vec<Job>, outcomes: Vec<Outcome>) -> Result<()> {
         let now = self.relay.clock().now();
         let notice = self.note_health(&outcomes, now);
-        let channel = self.channel.clone();
-        let ids: Vec<i64> = jobs.iter().map(|job| job.delivery.id).collect();
+        self.record(jobs.iter().map(|job| job.delivery.id).zip(outcomes).collect(), notice).await
+    }
+
+    async fn record(
+        &mut self,
+        outcomes: Vec<(i64, Outcome)>,
+        notice: Option<serde_json::Value>,
+    ) -> Result<()> {
+        let post = |(id, outcome): &(i64, Outcome)| match outcome {
+            Outcome::Sent(post) => Some((*id, post.clone())),
+            _ => None,
+        };
+        self.unrecorded = outcomes.iter().filter_map(post).collect();
+        let (channel, now) = (self.channel.clone(), self.relay.clock().now());
         let commit = self.relay.write(move |ledger| {
             ledger.tx.signal(Topic::Sent(channel.name.clone()));
             notice.map_or(Ok(()), |notice| ledger.tell_contact(None, &notice))?;
-            ids.into_iter()
-                .zip(outcomes)
-                .try_for_each(|(id, outcome)| outcome.record(ledger, &channel, id))
+            outcomes.into_iter().try_for_each(|(id, outcome)| outcome.record(ledger, &channel, id))
         });
-        // If this is lost, the posts count as of unknown outcome from now, as after a crash.
-        commit.await.inspect_err(|_| self.started_at = now)
+        // If this is lost, the other attempts count as of unknown outcome from now, as after a crash.
+        commit.await.inspect_err(|_| self.started_at = now)?;
+        self.unrecorded.clear();
+        Ok(())
     }
 
     /// Returns a notice for the contact, if one is due.
