@@ -38,7 +38,7 @@ pub struct Channel {
     /// The feed has none: a document is on it as soon as it is released.
     pub adapter: Option<Arc<dyn BroadcastChannel>>,
     pub first_configured_at: OnceLock<Timestamp>,
-    health: Mutex<Health>,
+    health: Arc<Mutex<Health>>,
 }
 
 #[derive(Clone, Default)]
@@ -142,6 +142,16 @@ impl Settings {
             first_configured_at: channel.first_configured_at.clone(),
             ..instance
         }))
+    }
+
+    /// The channel as after a restart, for when another process may have worked it meanwhile.
+    pub fn restarted(&self, channel: &Arc<Channel>) -> Arc<Channel> {
+        *channel.health() = Health::default();
+        // Notices have no adapter that is built from the configuration, nor one that remembers.
+        let Some(fresh) = self.second_instance(channel).ok().and_then(Arc::into_inner) else {
+            return channel.clone();
+        };
+        Arc::new(Channel { health: channel.health.clone(), ..fresh })
     }
 
     pub fn check_mirror(&self, mirror: &Mirror) -> Result<(), OptionError> {

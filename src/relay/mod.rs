@@ -11,6 +11,7 @@ pub(crate) mod export;
 mod hearing;
 mod import;
 mod intake;
+mod leases;
 mod ledger;
 mod lines;
 mod mirror;
@@ -38,12 +39,17 @@ use self::{intake::RateLimit, ledger::Ledger};
 use crate::{
     DataDir, Kinds,
     config::{ConfigFile, Listing},
-    store::{self, Db, Store, StoreError},
+    location,
+    store::{self, Db, Store, StoreError, leases::Lease},
 };
 
 /// A handle to an open relay. Its workers run only during [`Relay::run`] or [`Relay::serve`].
 #[derive(Clone)]
-pub struct Relay(Arc<Shared>);
+pub struct Relay(
+    Arc<Shared>,
+    /// On the handle of a worker in a shared store: the lease under which it writes.
+    Option<Arc<Lease>>,
+);
 
 pub struct Shared {
     pub(crate) store: Store,
@@ -95,19 +101,21 @@ impl Relay {
         let settings =
             Settings::new(config, config_file.base_dir(), kinds, data_dir.node_key()?, clock);
         let settings = Arc::new(config_file.in_file(settings)?);
-        let store_file = data_dir.store_file();
-        let store = Store::open(&store_file).with_context(|| store_file.display().to_string())?;
+        let store = location::open_store(&data_dir, &config_file).await?;
         let listing = Sender::new(Arc::new(listing));
-        let relay = Self(Arc::new(Shared {
-            store,
-            settings,
-            data_dir,
-            config_file,
-            listing,
-            rate_limit,
-            recipients: Default::default(),
-            _lock: lock,
-        }));
+        let relay = Self(
+            Arc::new(Shared {
+                store,
+                settings,
+                data_dir,
+                config_file,
+                listing,
+                rate_limit,
+                recipients: Default::default(),
+                _lock: lock,
+            }),
+            None,
+        );
         relay.register_channels().await?;
         relay.judge_newly_listed().await?;
         Ok(relay)
@@ -126,15 +134,21 @@ impl Relay {
         &self,
         change: impl FnOnce(&mut Ledger<'_, '_>) -> store::Result<T> + Send + 'static,
     ) -> store::Result<T> {
-        let (settings, listing) = (self.settings.clone(), self.listing());
+        let (settings, listing, lease) = (self.settings.clone(), self.listing(), self.1.clone());
         self.store
             .write(move |tx| {
+                if let Some(lease) = lease
+                    && !tx.is_live(&lease)?
+                {
+                    // An error here would fail the whole group.
+                    return Ok(Err(StoreError::LeaseOver(lease.duty.clone())));
+                }
                 let mut ledger = Ledger::new(tx, &settings, &listing);
                 let answer = change(&mut ledger)?;
                 ledger.conclude()?;
-                Ok(answer)
+                Ok(Ok(answer))
             })
-            .await
+            .await?
     }
 
     async fn read<T: Send + 'static>(

@@ -8,7 +8,12 @@ use jiff::{SignedDuration, Timestamp};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use super::{Channel, Relay, outbox::Outbox, watch::Watcher};
+use super::{
+    Channel, Relay,
+    leases::{Duty, Grant, Leases},
+    outbox::Outbox,
+    watch::Watcher,
+};
 use crate::store::{Result, Topic};
 
 const LONGEST_CHANNEL_PAUSE: SignedDuration = SignedDuration::from_secs(30);
@@ -114,19 +119,40 @@ impl Stepper {
 impl Relay {
     /// Delivers, listens and escalates until `stop` is cancelled.
     pub async fn run(&self, stop: CancellationToken) {
+        self.work(None, stop).await
+    }
+
+    /// Only sends what is queued for one channel and for the contact, until dropped.
+    pub(crate) async fn run_outboxes(&self, channel: &str) {
+        self.work(Some(channel), CancellationToken::new()).await
+    }
+
+    /// Runs the workers of each duty for as long as it is this process's.
+    async fn work(&self, only_channel: Option<&str>, stop: CancellationToken) {
         let mut tasks = JoinSet::new();
-        let (mut listing, mut recipients) = (self.listing.subscribe(), HashSet::new());
-        let mut workers = self.workers();
-        loop {
-            let new_recipients =
-                self.notice_channels().into_iter().filter(|it| recipients.insert(it.name.clone()));
-            workers.extend(new_recipients.filter_map(|channel| self.outbox(&channel)));
-            workers
-                .drain(..)
-                .for_each(|worker| _ = tasks.spawn(worker.run(self.clone(), stop.clone())));
+        let (mut listing, mut leases) = (self.listing.subscribe(), Leases::new(self));
+        if only_channel.is_none() {
+            // It needs no lease: a beacon escalates inside a transaction, whoever gets there first.
+            tasks.spawn(Worker::Deadlines.run(self.clone(), stop.clone()));
+        }
+        // No other process listens to a channel while this one has its lease.
+        let listens = only_channel.is_none() || self.store.is_shared();
+        let duties = || {
+            let notices = self.notice_channels().into_iter().map(Duty::Channel);
+            self.duties(only_channel).chain(notices).collect()
+        };
+        while let Some(grants) = stop.run_until_cancelled(leases.round(duties())).await {
+            for Grant { duty, relay, lost } in grants {
+                let workers = relay.workers_of(&duty).into_iter();
+                for worker in workers.filter(|it| listens || matches!(it, Worker::Outbox(..))) {
+                    let (work, lost) = (worker.run(relay.clone(), stop.clone()), lost.clone());
+                    tasks.spawn(async move { _ = lost.run_until_cancelled(work).await });
+                }
+            }
             tokio::select! {
                 _ = listing.changed() => {}
-                () = stop.cancelled() => break,
+                () = leases.until_next_round() => {}
+                () = stop.cancelled() => {}
                 // A relay that lost a worker must not look alive.
                 Some(Err(error)) = tasks.join_next() => std::panic::resume_unwind(error.into_panic()),
             }
@@ -134,35 +160,49 @@ impl Relay {
         _ = tokio::time::timeout(STOP_GRACE, async { while tasks.join_next().await.is_some() {} })
             .await;
         tasks.shutdown().await;
+        leases.release().await;
     }
 
-    /// Only sends what is queued for one channel and for the contact, until dropped.
-    pub(crate) async fn run_outboxes(&self, channel: &str) {
-        let channels =
-            self.settings.channel(channel).cloned().into_iter().chain(self.notice_channels());
-        let outboxes = channels.filter_map(|channel| self.outbox(&channel));
-        futures_util::future::join_all(
-            outboxes.map(|it| it.run(self.clone(), CancellationToken::new())),
-        )
-        .await;
-        std::future::pending().await
-    }
-
+    /// It takes no leases, so no other process may be working on the same store.
     pub fn stepper(&self) -> Stepper {
         let mut workers = self.workers();
         workers.extend(self.notice_channels().iter().filter_map(|channel| self.outbox(channel)));
         Stepper { relay: self.clone(), workers }
     }
 
+    /// In the order that settles soonest: hearing, then judging, then sending.
     fn workers(&self) -> Vec<Worker> {
-        let channels = &self.settings.channels;
-        let watchers = channels
-            .iter()
-            .filter_map(|it| Some(Worker::Watcher(Watcher::new(self, it)?, it.name.clone())));
-        let checkpoints =
-            Worker::Checkpoints(self.clock().after(self.settings.config.checkpoint_every));
-        let outboxes = channels.iter().filter_map(|channel| self.outbox(channel));
-        watchers.chain([Worker::Pointers, Worker::Deadlines, checkpoints]).chain(outboxes).collect()
+        let of_duties = self.duties(None).flat_map(|duty| self.workers_of(&duty));
+        let mut workers: Vec<_> = of_duties.chain([Worker::Deadlines]).collect();
+        workers.sort_by_key(|worker| match worker {
+            Worker::Watcher(..) | Worker::Pointers => 0,
+            Worker::Deadlines => 1,
+            Worker::Checkpoints(_) => 2,
+            Worker::Outbox(..) => 3,
+        });
+        workers
+    }
+
+    /// Without the recipients of notices, who change with the listing.
+    fn duties(&self, only_channel: Option<&str>) -> impl Iterator<Item = Duty> {
+        let channels = self.settings.channels.iter().filter(move |channel| {
+            !channel.is_feed() && only_channel.is_none_or(|name| name == channel.name)
+        });
+        channels.cloned().map(Duty::Channel).chain(only_channel.is_none().then_some(Duty::Upkeep))
+    }
+
+    fn workers_of(&self, duty: &Duty) -> Vec<Worker> {
+        match duty {
+            Duty::Channel(channel) => {
+                let watcher =
+                    Watcher::new(self, channel).map(|it| Worker::Watcher(it, channel.name.clone()));
+                watcher.into_iter().chain(self.outbox(channel)).collect()
+            }
+            Duty::Upkeep => {
+                let due = self.clock().after(self.settings.config.checkpoint_every);
+                vec![Worker::Pointers, Worker::Checkpoints(due)]
+            }
+        }
     }
 
     fn outbox(&self, channel: &Arc<Channel>) -> Option<Worker> {
