@@ -11,11 +11,15 @@ use beacon_relay::{DataDir, Role, client::Client};
 use serde_json::Value;
 use tempfile::TempDir;
 
+use super::database;
+
 pub struct Home(TempDir);
 
 impl Home {
     pub fn new() -> Self {
-        Self(TempDir::new().unwrap())
+        let directory = TempDir::new().unwrap();
+        database::assign(directory.path());
+        Self(directory)
     }
 
     pub fn with_config(config: &str) -> Self {
@@ -75,6 +79,7 @@ impl Home {
 pub fn command_in(data_dir: &Path, args: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_beacon-relay"));
     command.env_clear().env("BEACON_RELAY_DATA_DIR", data_dir).current_dir(data_dir).args(args);
+    command.envs(database::url_of(data_dir).map(|url| ("BEACON_RELAY_DATABASE_URL", url)));
     command
 }
 
@@ -91,10 +96,14 @@ impl Daemon {
         Client::new(self.url.parse().unwrap(), self.data_dir.token(role).unwrap()).unwrap()
     }
 
+    pub fn signal(&self, name: &str) {
+        let signal = format!("kill -{name} {}", self.child.id());
+        assert!(Command::new("sh").args(["-c", &signal]).status().unwrap().success());
+    }
+
     /// Sends SIGTERM, and returns how the relay ended and all that it logged.
     pub fn terminate(mut self) -> (ExitStatus, String) {
-        let signal = format!("kill -TERM {}", self.child.id());
-        assert!(Command::new("sh").args(["-c", &signal]).status().unwrap().success());
+        self.signal("TERM");
         (self.child.wait().unwrap(), self.log.take().unwrap().join().unwrap())
     }
 }

@@ -1,5 +1,6 @@
 //! Relays for tests: a [`Node`] in this process on a test clock, or a [`Home`] for the binary.
 
+pub mod database;
 mod home;
 mod node;
 

@@ -21,6 +21,8 @@ use hyper::service::Service;
 use hyper_util::service::TowerToHyperService;
 use tempfile::TempDir;
 
+use super::database;
+
 pub struct Node {
     pub clock: Arc<TestClock>,
     pub kinds: Kinds,
@@ -39,6 +41,7 @@ impl Node {
         let directory = TempDir::new().unwrap();
         let data_dir = DataDir::new(directory.path());
         data_dir.create().unwrap();
+        database::assign(data_dir.path());
         let api: Arc<RwLock<Option<Router>>> = Arc::default();
         let current = api.clone();
         let forward = move |request: Request| {
@@ -72,7 +75,10 @@ impl Node {
     pub async fn open(&mut self, config: &str) {
         self.stop();
         std::fs::write(self.data_dir.config_file(), config).unwrap();
-        let file = ConfigFile::of(&self.data_dir).unwrap();
+        let store =
+            database::url_of(self.data_dir.path()).map(|url| format!("database_url = {url:?}\n"));
+        let config = store.unwrap_or_default() + config;
+        let file = ConfigFile::parse(&config, &self.data_dir.config_file()).unwrap();
         let relay =
             Relay::open_with_clock(self.data_dir.clone(), file, &self.kinds, self.clock.clone());
         let relay = relay.await.unwrap();
