@@ -2,10 +2,12 @@
 
 mod clock;
 pub mod conformance;
+mod memory;
 pub mod sample;
 mod server;
 mod webhook;
 
 pub use clock::TestClock;
+pub use memory::{Call, MemoryChannel, Post};
 pub use server::Server;
 pub use webhook::{Received, Webhook};
