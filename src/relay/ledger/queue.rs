@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use super::{Ledger, MIRROR_TURN};
 use crate::{
+    config::Policy,
     relay::{Channel, credentials},
     store::{
         NewEvent, Result, Topic,
@@ -51,6 +52,13 @@ impl<'a> Order<'a> {
 }
 
 const SUSPECT: &str = "it looks like it holds a credential";
+
+impl Policy {
+    pub(crate) fn is_off_for(&self, kind: DocumentKind) -> bool {
+        let mode = if kind == DocumentKind::Echo { self.publish_echoes } else { self.publish };
+        mode == Publish::Off
+    }
+}
 
 impl Ledger<'_, '_> {
     pub(super) fn enqueue(&mut self, order: Order<'_>) -> Result<Delivery> {
@@ -146,6 +154,11 @@ impl Ledger<'_, '_> {
     fn schedule(&mut self, delivery: &mut Delivery) -> Result<()> {
         use DeliveryState::{Declined, Failed, Held, Pending, Removed, Skipped};
         let settings = self.settings;
+        let channel = settings.channel(&delivery.channel);
+        if channel.is_some_and(|channel| channel.policy.is_off_for(delivery.kind)) {
+            (delivery.cleared, delivery.last_error) =
+                (false, Some("the channel was turned off".into()));
+        }
         (delivery.waits_for, delivery.wake_at) = (None, None);
         delivery.state = if delivery.cleared { Pending } else { Held };
         if let Some(beacon) = delivery.beacon.filter(|_| delivery.kind != DocumentKind::Beacon) {
@@ -169,7 +182,6 @@ impl Ledger<'_, '_> {
         if delivery.state == Held || delivery.waits_for.is_some() {
             return Ok(());
         }
-        let channel = settings.channel(&delivery.channel);
         if channel.is_some_and(|channel| channel.is_feed()) {
             self.put_on_feed(delivery);
             return Ok(());

@@ -1,7 +1,6 @@
 //! Which deliveries go next, and what exactly each one sends.
 
 use beacon_relay_channel::{Outgoing, Replies};
-use beacon_relay_client::api::Publish;
 use beacon_relay_protocol::{Digest, DocumentKind, Pointer};
 use jiff::Timestamp;
 
@@ -119,12 +118,7 @@ impl Job {
             closes_at,
             parent,
         };
-        let mode = if delivery.kind == DocumentKind::Echo {
-            channel.policy.publish_echoes
-        } else {
-            channel.policy.publish
-        };
-        Ok(Self { delivery, outgoing, is_allowed: mode != Publish::Off })
+        Ok(Self { is_allowed: !channel.policy.is_off_for(delivery.kind), delivery, outgoing })
     }
 
     /// Evidence is written when first sent, and stored so that every attempt sends the same.

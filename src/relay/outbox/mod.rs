@@ -103,7 +103,9 @@ impl Outbox {
         if !job.is_allowed && !awaits_confirmation {
             return Plan::Done(Outcome::NoLongerAllowed);
         }
-        if abilities.can_find && (delivery.unsure || awaits_confirmation) {
+        // Only the channel can say that a stored order has expired.
+        let is_bound = delivery.prepared.is_some();
+        if abilities.can_find && (delivery.unsure || awaits_confirmation || is_bound) {
             // The last process may have sent it just before this one started.
             let settled_at = plus(self.started_at, abilities.settle);
             if delivery.unsure && self.relay.clock().now() < settled_at {
@@ -116,9 +118,15 @@ impl Outbox {
                 address: delivery.address.clone(),
             };
             match self.adapter.find(&job.outgoing, &attempt).await {
+                // With no order that could expire, nothing else would bound the repeats.
+                Ok(Finding::Absent) if awaits_confirmation && !is_bound => {
+                    return Plan::Done(Outcome::Found(Finding::Expired));
+                }
                 Ok(Finding::Absent) if job.is_allowed => {}
                 Ok(Finding::CannotTell) if !awaits_confirmation => {}
-                Ok(Finding::Removed) => return Plan::Done(self.believed(Outcome::Removed).await),
+                Ok(Finding::Removed) => {
+                    return Plan::Done(self.believed(Outcome::Removed, Outcome::NotSent).await);
+                }
                 Ok(finding) => return Plan::Done(Outcome::Found(finding)),
                 Err(error) => return Plan::Done(Outcome::NotSent(error)),
             }
@@ -162,7 +170,7 @@ impl Outbox {
             Plan::Send(prepared) => match self.adapter.send(&job.outgoing, &prepared).await {
                 Ok(locator) => Outcome::Sent(locator),
                 Err(error) if error.fault == Fault::Gone => {
-                    self.believed(Outcome::ParentRemoved).await
+                    self.believed(Outcome::ParentRemoved, Outcome::SendFailed).await
                 }
                 Err(error) => Outcome::SendFailed(error),
             },
@@ -170,10 +178,10 @@ impl Outbox {
     }
 
     /// A service also says "not found" when access is lost, so only a healthy channel is believed.
-    async fn believed(&self, removal: Outcome) -> Outcome {
+    async fn believed(&self, removal: Outcome, otherwise: fn(ChannelError) -> Outcome) -> Outcome {
         match self.adapter.check().await {
             Ok(_) => removal,
-            Err(error) => Outcome::NotSent(ChannelError::misconfigured(error.message)),
+            Err(error) => otherwise(ChannelError::misconfigured(error.message)),
         }
     }
 

@@ -126,13 +126,13 @@ impl Outcome {
                 delivery.unsure = error.fault == Fault::Unknown;
                 retry_later(&mut delivery, error, abilities.settle, now);
             }
-            Self::NotSent(error) => retry_later(&mut delivery, error, SignedDuration::ZERO, now),
-            Self::Postponed(until) => delivery.wake_at = Some(until),
-            Self::NoLongerAllowed => {
-                (delivery.cleared, delivery.last_error) =
-                    (false, Some("the channel was turned off".into()));
-                return ledger.reschedule(&mut delivery);
+            Self::NotSent(error) => {
+                // It counts as an attempt, so that the pauses grow.
+                delivery.attempts += 1;
+                retry_later(&mut delivery, error, SignedDuration::ZERO, now);
             }
+            Self::Postponed(until) => delivery.wake_at = Some(until),
+            Self::NoLongerAllowed => return ledger.reschedule(&mut delivery),
             Self::Overtaken => return Ok(()),
         }
         delivery.update(ledger.tx)
