@@ -24,7 +24,7 @@ pub enum Decision {
 }
 
 impl Relay {
-    /// Applies to a beacon and its replies, on one channel or all. Returns the deliveries that
+    /// Applies to a beacon, its replies and its notices, on one channel or all. Returns the deliveries that
     /// it applied to, as they are now.
     pub async fn decide(
         &self,
@@ -44,6 +44,10 @@ impl Relay {
             if decision == Decision::Retry { DeliveryState::Failed } else { DeliveryState::Held };
         let decided = self.write(move |ledger| {
             let mut chosen = ledger.tx.thread_deliveries(id)?;
+            for beacon in ledger.tx.beacons_with_id(id)? {
+                let about = ledger.tx.deliveries_of(beacon.seq)?.into_iter();
+                chosen.extend(about.filter(|it| it.kind == DocumentKind::Notice));
+            }
             chosen.retain(|it| {
                 it.state == from && channel.as_ref().is_none_or(|name| *name == it.channel)
             });

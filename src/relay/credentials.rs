@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::bytes::{Regex, RegexBuilder};
+use serde_json::Value;
 
 /// Each starts with a literal, which keeps the search fast, and is too long to occur by chance
 /// in a signature.
@@ -32,7 +33,10 @@ pub fn looks_present(document: &str) -> bool {
             .build()
             .expect("the patterns are valid")
     });
+    // A hand-in keeps its author's escapes, and some JSON writers escape every slash.
+    let unescaped = || serde_json::from_str::<Value>(document).map(|value| value.to_string());
     ANY.is_match(document.as_bytes())
+        || (document.contains('\\') && unescaped().is_ok_and(|text| ANY.is_match(text.as_bytes())))
 }
 
 #[cfg(test)]

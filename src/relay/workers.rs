@@ -92,11 +92,13 @@ impl Worker {
 pub struct Stepper {
     relay: Relay,
     workers: Vec<Worker>,
+    recipients: HashSet<String>,
 }
 
 impl Stepper {
     /// Reads each channel to its end and sends all that is due, without waiting for anything.
     pub async fn settle(&mut self) -> Result<()> {
+        self.workers.extend(self.relay.new_notice_outboxes(&mut self.recipients));
         loop {
             let mut worked = false;
             for worker in &mut self.workers {
@@ -118,9 +120,7 @@ impl Relay {
         let (mut listing, mut recipients) = (self.listing.subscribe(), HashSet::new());
         let mut workers = self.workers();
         loop {
-            let new_recipients =
-                self.notice_channels().into_iter().filter(|it| recipients.insert(it.name.clone()));
-            workers.extend(new_recipients.filter_map(|channel| self.outbox(&channel)));
+            workers.extend(self.new_notice_outboxes(&mut recipients));
             workers
                 .drain(..)
                 .for_each(|worker| _ = tasks.spawn(worker.run(self.clone(), stop.clone())));
@@ -149,9 +149,13 @@ impl Relay {
     }
 
     pub fn stepper(&self) -> Stepper {
-        let mut workers = self.workers();
-        workers.extend(self.notice_channels().iter().filter_map(|channel| self.outbox(channel)));
-        Stepper { relay: self.clone(), workers }
+        Stepper { relay: self.clone(), workers: self.workers(), recipients: HashSet::new() }
+    }
+
+    /// For the recipients that are not yet among `served`, which gains them.
+    fn new_notice_outboxes(&self, served: &mut HashSet<String>) -> Vec<Worker> {
+        let new = self.notice_channels().into_iter().filter(|it| served.insert(it.name.clone()));
+        new.filter_map(|channel| self.outbox(&channel)).collect()
     }
 
     fn workers(&self) -> Vec<Worker> {

@@ -55,17 +55,27 @@ impl<'a, 'tx> Ledger<'a, 'tx> {
         for (request_type, seen_at) in std::mem::take(&mut self.grown_patterns) {
             self.to_judge.extend(self.tx.awaiting_pattern(&request_type, seen_at)?);
         }
+        self.judge_all()?;
+        if std::mem::take(&mut self.kept_more_aside) {
+            self.keep_to_quota()?;
+        }
+        Ok(())
+    }
+
+    fn judge_all(&mut self) -> Result<()> {
         while let Some(id) = self.to_judge.pop_first() {
             self.judge(id)?;
         }
-        if std::mem::take(&mut self.kept_more_aside) {
-            let excess =
-                self.tx.aside_count()?.saturating_sub(self.settings.config.limits.kept_aside);
-            self.tx
-                .least_worth_keeping(excess)?
-                .into_iter()
-                .try_for_each(|seq| self.tx.forget(seq))?;
-        }
         Ok(())
+    }
+
+    fn keep_to_quota(&mut self) -> Result<()> {
+        let excess = self.tx.aside_count()?.saturating_sub(self.settings.config.limits.kept_aside);
+        for seq in self.tx.least_worth_keeping(excess)? {
+            let record = self.tx.record(seq)?;
+            self.to_judge.extend(record.trusted.then_some(record.beacon_id));
+            self.tx.forget(seq)?;
+        }
+        self.judge_all()
     }
 }

@@ -99,6 +99,14 @@ impl Ledger<'_, '_> {
         };
         let handed_in = matches!(arrival, Arrival::HandIn) && outcome == Outcome::New;
         self.absorb(&mut row, checked, arrival, handed_in);
+        if let Arrival::Heard(heard) = arrival
+            && before.as_ref().is_some_and(|known| !known.is_vouched_for())
+            && row.is_vouched_for()
+            && self.tx.sighting(row.seq, &heard.channel.name)?.is_some()
+        {
+            // This channel showed it before, so only a change of settings made it trusted.
+            row.listed_at = Some(self.now);
+        }
         if is_beacon {
             self.rank_against_rivals(&mut row, bound, &mut beacons, &copies)?;
         }
@@ -281,7 +289,7 @@ impl Ledger<'_, '_> {
             && channel.hears_its_posts()
             && let Some(mut delivery) = self.tx.delivery_of(row.seq, &channel.name, row.kind)?
             && is_final
-            && matches!(delivery.state, DeliveryState::Pending | DeliveryState::Sent | DeliveryState::Failed)
+            && matches!(delivery.state, DeliveryState::Held | DeliveryState::Pending | DeliveryState::Sent | DeliveryState::Failed)
             // An attempt under way is left to the outbox, which still has to flush it.
             && !delivery.unsure
         {

@@ -7,7 +7,7 @@ use beacon_relay_protocol::DocumentKind;
 
 use super::{Count, Ledger, queue::Order};
 use crate::{
-    relay::{Channel, Settings, notices},
+    relay::{Channel, Settings, credentials, notices},
     store::{Result, deliveries::Delivery, records::Stored, sightings::Sighting},
 };
 
@@ -97,10 +97,13 @@ impl Ledger<'_, '_> {
         let final_form = count.final_form(beacon, &beacon.document)?;
         let mut places = self.places(beacon)?;
         let mut queued = vec![];
+        // After a rejection, the beacon's text reaches no further channel unless a person says so.
+        let rejected = places.deliveries.iter().any(|it| it.state == DeliveryState::Declined);
         for channel in
             settings.channels.iter().filter(|channel| channel.policy.publish != Publish::Off)
         {
-            let order = || Order::new(channel, beacon, Some(beacon), channel.policy.publish);
+            let mode = if rejected { Publish::Review } else { channel.policy.publish };
+            let order = || Order::new(channel, beacon, Some(beacon), mode);
             let mirrored = !handed_in && self.mirrors_to(channel, beacon, &places.sightings);
             if channel.policy.publish == Publish::Escalated
                 && (handed_in || mirrored)
@@ -130,7 +133,14 @@ impl Ledger<'_, '_> {
                 })?);
             }
             if is_origin && channel.policy.archive {
-                queued.push(self.enqueue(Order { kind: DocumentKind::Evidence, ..order() })?);
+                // It is written later, and will hold the same echoes as the summary.
+                let cleared =
+                    order().cleared && (beacon.suspect || !credentials::looks_present(summary));
+                queued.push(self.enqueue(Order {
+                    kind: DocumentKind::Evidence,
+                    cleared,
+                    ..order()
+                })?);
             }
         }
         if is_origin || count.counted().any(|echo| echo.handed_in_at.is_some()) {
