@@ -1,3 +1,13 @@
 //! Intake, counting, escalation, review and delivery.
 
+mod api;
+mod counting;
+mod delivery;
+mod evidence;
+mod review;
+mod rig;
+mod routing;
+mod standing;
 mod story;
+mod streams;
+mod workers;

@@ -1,20 +1,12 @@
 //! Two relays that follow each other's feeds, from a beacon to its evidence.
 
-use beacon_relay::{
-    Role,
-    client::api::FeedQuery,
-    protocol::{Document, Keyring, escalation::State, evidence},
-};
+use beacon_relay::protocol::{Document, Keyring, escalation::State, evidence};
 use beacon_relay_testkit::{TestClock, Webhook, sample::agent};
 use jiff::SignedDuration;
-use serde_json::{Value, json};
+use serde_json::json;
 
+use super::rig::feed_of;
 use crate::support::{Node, channel, count, documents_in, listed};
-
-async fn feed_of(node: &Node) -> Vec<Value> {
-    let page = node.client(Role::Feed).feed(&FeedQuery::default()).await.unwrap();
-    page.items.iter().map(|item| serde_json::from_str(item.get()).unwrap()).collect()
-}
 
 #[tokio::test]
 async fn three_echoes_through_an_ally_escalate_once_and_nothing_loops() {
