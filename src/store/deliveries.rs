@@ -30,6 +30,8 @@ table! {
         state: DeliveryState,
         /// The channel's mode or the operator let it go.
         cleared: bool,
+        /// Its clearance does not rest on the mode, so a stricter mode does not take it back.
+        approved: bool,
         /// A mirror queued it, and no manifest lists it yet.
         manifest_owed: bool,
         waits_for: Option<i64>,

@@ -112,6 +112,7 @@ CREATE TABLE deliveries (
     covers BIGINT,
     state TEXT NOT NULL,
     cleared BIGINT NOT NULL,
+    approved BIGINT NOT NULL,
     manifest_owed BIGINT NOT NULL,
     waits_for BIGINT,
     -- 0 when its turn may come, null when nothing is to be done.
