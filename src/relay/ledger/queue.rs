@@ -25,6 +25,7 @@ pub(super) struct Order<'a> {
     pub beacon: Option<&'a Stored>,
     pub body: Option<String>,
     pub cleared: bool,
+    pub approved: bool,
     /// The record's sighting on this channel.
     pub seen: Option<&'a Sighting>,
     pub mirrored: bool,
@@ -45,6 +46,7 @@ impl<'a> Order<'a> {
             beacon,
             body: None,
             cleared,
+            approved: false,
             seen: None,
             mirrored: false,
         }
@@ -54,9 +56,18 @@ impl<'a> Order<'a> {
 const SUSPECT: &str = "it looks like it holds a credential";
 
 impl Policy {
-    pub(crate) fn is_off_for(&self, kind: DocumentKind) -> bool {
-        let mode = if kind == DocumentKind::Echo { self.publish_echoes } else { self.publish };
-        mode == Publish::Off
+    /// Why a delivery that was cleared under an earlier configuration may not go now.
+    pub(crate) fn objection_to(&self, delivery: &Delivery) -> Option<&'static str> {
+        let Delivery { kind, record, body, approved, .. } = delivery;
+        match if *kind == DocumentKind::Echo { self.publish_echoes } else { self.publish } {
+            Publish::Off => Some("the channel was turned off"),
+            _ if *approved || record.is_none() => None,
+            Publish::Review => Some("the channel was set to review"),
+            Publish::Escalated if *kind == DocumentKind::Beacon && body.is_none() => {
+                Some("the channel was set to escalated")
+            }
+            _ => None,
+        }
     }
 }
 
@@ -70,6 +81,7 @@ impl Ledger<'_, '_> {
             record: Some(record.seq),
             beacon: beacon.map(|beacon| beacon.seq),
             cleared: order.cleared && !suspect_body,
+            approved: order.approved,
             manifest_owed: mirrored,
             body,
             ..self.blank_delivery(channel.name.clone(), kind)
@@ -133,6 +145,7 @@ impl Ledger<'_, '_> {
             covers: None,
             state: DeliveryState::Pending,
             cleared: true,
+            approved: false,
             manifest_owed: false,
             waits_for: None,
             wake_at: None,
@@ -155,9 +168,10 @@ impl Ledger<'_, '_> {
         use DeliveryState::{Declined, Failed, Held, Pending, Removed, Skipped};
         let settings = self.settings;
         let channel = settings.channel(&delivery.channel);
-        if channel.is_some_and(|channel| channel.policy.is_off_for(delivery.kind)) {
-            (delivery.cleared, delivery.last_error) =
-                (false, Some("the channel was turned off".into()));
+        if delivery.cleared
+            && let Some(cause) = channel.and_then(|it| it.policy.objection_to(delivery))
+        {
+            (delivery.cleared, delivery.last_error) = (false, Some(cause.into()));
         }
         (delivery.waits_for, delivery.wake_at) = (None, None);
         delivery.state = if delivery.cleared { Pending } else { Held };
@@ -227,7 +241,8 @@ impl Ledger<'_, '_> {
 
     /// Lets a held or failed delivery go.
     pub fn release(&mut self, delivery: &mut Delivery) -> Result<()> {
-        (delivery.cleared, delivery.drops, delivery.last_error) = (true, 0, None);
+        (delivery.cleared, delivery.approved) = (true, true);
+        (delivery.drops, delivery.last_error) = (0, None);
         self.reschedule(delivery)
     }
 
@@ -311,7 +326,22 @@ impl Ledger<'_, '_> {
         Ok(())
     }
 
-    fn state_changed(&mut self, delivery: &mut Delivery) -> Result<()> {
+    /// Gives up on all that is not yet sent of a record.
+    pub(super) fn withdraw(&mut self, record: &Stored, cause: &str) -> Result<()> {
+        use DeliveryState::{Failed, Held, Pending, Skipped};
+        // Replies first, or skipping their beacon would let them go.
+        for mut delivery in self.tx.deliveries_of(record.seq)?.into_iter().rev() {
+            if delivery.kind != DocumentKind::Notice
+                && matches!(delivery.state, Held | Pending | Failed)
+            {
+                self.finish(&mut delivery, Skipped, Some(cause.into()))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Saves a delivery whose state is new, and moves those that waited for it.
+    pub fn state_changed(&mut self, delivery: &mut Delivery) -> Result<()> {
         delivery.changed_at = self.now;
         delivery.update(self.tx)?;
         if let Some(record) = delivery.record.filter(|_| delivery.kind != DocumentKind::Notice) {

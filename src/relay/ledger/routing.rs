@@ -121,8 +121,11 @@ impl Ledger<'_, '_> {
             }
             // What the beacon is cleared for, these are; while it is held, so are they.
             let sent = places.delivery(channel, DocumentKind::Beacon);
-            let order =
-                || Order { cleared: sent.map_or(order().cleared, |it| it.cleared), ..order() };
+            let order = || Order {
+                cleared: sent.map_or(order().cleared, |it| it.cleared),
+                approved: sent.is_some(),
+                ..order()
+            };
             if is_origin
                 && (sent.is_some() || (beacon.adopted && places.is_answered_on(channel, settings)))
             {

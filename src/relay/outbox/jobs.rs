@@ -69,7 +69,7 @@ impl Turns {
 pub struct Job {
     pub delivery: Delivery,
     pub outgoing: Outgoing,
-    /// False if the operator has turned the channel off since this was queued.
+    /// False if the operator has chosen a stricter mode since this was queued.
     pub is_allowed: bool,
 }
 
@@ -118,7 +118,11 @@ impl Job {
             closes_at,
             parent,
         };
-        Ok(Self { is_allowed: !channel.policy.is_off_for(delivery.kind), delivery, outgoing })
+        Ok(Self {
+            is_allowed: channel.policy.objection_to(&delivery).is_none(),
+            delivery,
+            outgoing,
+        })
     }
 
     /// Evidence is written when first sent, and stored so that every attempt sends the same.

@@ -161,7 +161,7 @@ fn dropped(ledger: &mut Ledger<'_, '_>, channel: &Channel, mut delivery: Deliver
         return ledger.finish(&mut delivery, Failed, Some(cause));
     }
     (delivery.state, delivery.wake_at, delivery.last_error) = (Pending, Some(READY), Some(cause));
-    delivery.update(ledger.tx)
+    ledger.state_changed(&mut delivery)
 }
 
 fn retry_later(

@@ -4,11 +4,13 @@ use beacon_relay::{
     channel::{Abilities, Fault, Finding, Locator},
     client::api::{DeliveryState::*, Scope},
 };
-use beacon_relay_testkit::{Call, MemoryChannel};
+use beacon_relay_testkit::{Call, MemoryChannel, Webhook};
 use jiff::SignedDuration;
 use serde_json::json;
+use tokio::net::TcpListener;
 
 use super::rig::*;
+use crate::support::channel;
 
 fn searchable() -> Abilities {
     Abilities { can_find: true, settle: SignedDuration::from_mins(5), ..Abilities::default() }
@@ -194,4 +196,30 @@ async fn retry_replaces_a_refused_order_only_once_it_has_expired() {
         rig.settle().await;
         assert_eq!(orders(&out), [order]);
     }
+}
+
+#[tokio::test]
+async fn a_webhooks_secret_is_in_no_error_status_or_locator() {
+    let hangs_up = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let (broken, working) = (hangs_up.local_addr().unwrap(), Webhook::start().await);
+    let config = [("broken", format!("http://{broken}")), ("working", working.url.clone())].map(
+        |(name, url)| {
+            channel(
+                name,
+                "json",
+                &[json!({"url": format!("{url}/s3cr3t?key=s3cr3t"), "publish": "auto"})],
+            )
+        },
+    );
+    let mut rig = Rig::start(&config.concat(), &[]).await;
+    let beacon = rig.hand_in(AUTHOR, "no").await;
+    let hang_up = async { while hangs_up.accept().await.is_ok() {} };
+    tokio::select! {
+        () = rig.settle() => {}
+        () = hang_up => panic!("the listener failed"),
+    }
+    assert!(rig.health("broken").await.last_error.is_some());
+    assert_eq!(rig.states(&beacon, "working").await, [Sent]);
+    let shown = json!([rig.relay().status().await.unwrap(), rig.show(&beacon).await]).to_string();
+    assert!(!shown.contains("s3cr3t"), "{shown}");
 }

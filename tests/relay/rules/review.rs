@@ -184,3 +184,38 @@ async fn retry_sends_a_refused_beacon_the_replies_behind_it_and_a_refused_notice
     assert_eq!(kinds(&out.documents()), "beacon summary");
     assert_eq!(rig.notices("escalated")[0]["reason"], "no");
 }
+
+#[tokio::test]
+async fn a_stricter_mode_holds_the_backlog_until_the_operator_approves() {
+    for mode in ["review", "escalated"] {
+        let out = sink();
+        let mut rig = Rig::start("", &[("out", &out, json!({}))]).await;
+        let published = rig.hand_in(AUTHOR, "published").await;
+        rig.settle().await;
+        let queued = rig.hand_in(AUTHOR, "queued").await;
+        rig.configure("", &[("out", &out, json!({"publish": mode}))]).await;
+        rig.escalate(&published).await;
+        assert_eq!(rig.states(&queued, "out").await, [Held]);
+        rig.operator().approve(queued.id_as_spelled(), EVERYWHERE).await.unwrap();
+        rig.settle().await;
+        assert_eq!(kinds(&out.documents()), "beacon summary beacon");
+    }
+}
+
+#[tokio::test]
+async fn approving_a_beacon_does_not_release_a_mirrored_copy_that_conflicts_with_it() {
+    let (heard, out) = (board(), sink());
+    let places =
+        [("heard", &heard, json!({"publish": "off"})), ("out", &out, json!({"publish": "review"}))];
+    let mirror = "[[mirrors]]\nfrom = ['heard']\nto = ['out']\ncopy = 'verified'";
+    let mut rig = Rig::start(mirror, &places).await;
+    let beacon = rig.signed(AUTHOR, "no");
+    heard.write(altered(&beacon.to_json(), "/beacon/payload/request_type", json!("spam")));
+    rig.settle().await;
+    assert_eq!(rig.health("out").await.held, 1);
+    rig.operator().send_beacon(beacon.to_json()).await.unwrap();
+    rig.operator().approve(beacon.id_as_spelled(), EVERYWHERE).await.unwrap();
+    rig.settle().await;
+    assert_eq!(kinds(&out.documents()), "beacon");
+    assert_eq!(out.sent()[0].text, beacon.to_json());
+}

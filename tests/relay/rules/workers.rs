@@ -60,3 +60,18 @@ async fn channels_that_hang_or_fail_delay_no_other_and_catch_up_without_a_restar
     eventually(async { tokio::join!(rig.relay().run(stop.clone()), story) }).await;
     assert_eq!([&hanging, &failing, &healthy].map(|it| it.sent().len()), [52; 3]);
 }
+
+#[tokio::test]
+async fn a_hanging_send_does_not_hold_up_a_stop() {
+    let out = sink();
+    let rig = Rig::start("", &[("out", &out, json!({}))]).await;
+    out.set_hanging(true);
+    let beacon = rig.hand_in(AUTHOR, "no").await;
+    let stop = CancellationToken::new();
+    let cancel = async {
+        out.until(|it| it.sent().len() == 1).await;
+        stop.cancel();
+    };
+    eventually(async { tokio::join!(rig.relay().run(stop.clone()), cancel) }).await;
+    assert_eq!(rig.states(&beacon, "out").await, [DeliveryState::Pending]);
+}
