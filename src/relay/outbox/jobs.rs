@@ -51,9 +51,8 @@ impl Turns {
                 }
                 _ => break,
             }
-            if !(self.mirrors_wait && turn == MIRROR_TURN)
-                && !db.ready(channel, &turn, urgent_at, 1)?.is_empty()
-            {
+            let may_go = !self.mirrors_wait || turn != MIRROR_TURN;
+            if may_go && !db.ready(channel, &turn, urgent_at, 1)?.is_empty() {
                 turns.push(turn.clone());
             }
         }

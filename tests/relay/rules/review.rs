@@ -112,12 +112,11 @@ async fn what_looks_like_a_credential_is_held_on_every_channel_however_it_is_esc
     ];
     let mut rig = Rig::start("", &places).await;
     let leak = "postgres://admin:hunter2@db";
-    let beacons = [leak, &format!("see {leak}"), "no"].map(|reason| rig.signed(AUTHOR, reason));
-    for document in [
-        beacons[0].to_json(),
-        beacons[1].to_json().replace('/', r"\/"),
-        beacons[2].to_json().replace("\"echoes\"", &format!("\"note\":\"{leak}\",\"echoes\"")),
-    ] {
+    let beacons = [leak, "plain", "escaped"].map(|reason| rig.signed(AUTHOR, reason));
+    let noted = |index: usize| {
+        beacons[index].to_json().replace("\"echoes\"", &format!("\"note\":\"{leak}\",\"echoes\""))
+    };
+    for document in [beacons[0].to_json(), noted(1), noted(2).replace('/', r"\/")] {
         rig.relay().hand_in(document.as_bytes()).await.unwrap();
     }
     rig.escalate(&beacons[0]).await;
