@@ -1,6 +1,6 @@
 //! Opening SQLite: its settings, the schema, and the size of its write-ahead log.
 
-use std::{fs, path::Path, time::Duration};
+use std::{fs, os::unix::fs::OpenOptionsExt, path::Path, time::Duration};
 
 use rusqlite::{Connection, ErrorCode, OpenFlags, config::DbConfig};
 
@@ -24,6 +24,8 @@ impl From<rusqlite::Error> for StoreError {
 }
 
 pub fn open_writer(path: &Path) -> Result<Connection> {
+    // Held beacons may carry credentials. SQLite gives its other files the mode of this one.
+    _ = fs::File::options().write(true).create_new(true).mode(0o600).open(path);
     let mut connection =
         open(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE)?;
     let format = format_of(&connection)?;
