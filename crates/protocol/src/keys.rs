@@ -124,8 +124,10 @@ impl SecretKey {
     }
 
     pub fn from_pem(pem: &str) -> Result<Self, KeyError> {
-        let pem = pem.trim_start_matches('\u{feff}').trim();
-        SigningKey::from_pkcs8_pem(pem).map(Self).or(Err(KeyError::Pem))
+        let lines = pem.trim_start_matches('\u{feff}').trim().lines().map(str::trim);
+        SigningKey::from_pkcs8_pem(&lines.collect::<Vec<_>>().join("\n"))
+            .map(Self)
+            .or(Err(KeyError::Pem))
     }
 
     pub fn to_pem(&self) -> SecretString {
