@@ -28,7 +28,7 @@ pub fn read<T: DeserializeOwned>(
     sibling_keys: &[&str],
 ) -> Result<T, OptionError> {
     serde_path_to_error::deserialize(table).map_err(|error| {
-        let key = format!("{section}.{}", error.path());
+        let key = format!("{section}.{}", error.path()).replace(".[", "[");
         OptionError::new(key.trim_matches('.'), reworded(&error.inner().to_string(), sibling_keys))
     })
 }
