@@ -54,7 +54,12 @@ impl Home {
 
     /// Returns once the relay answers.
     pub fn serve(&self) -> Daemon {
+        self.serve_with(&[])
+    }
+
+    pub fn serve_with(&self, variables: &[(&str, &str)]) -> Daemon {
         let mut command = self.command(&["serve", "--listen", "127.0.0.1:0"]);
+        command.envs(variables.iter().copied());
         let mut child =
             command.env("BEACON_RELAY_LOG", "trace").stderr(Stdio::piped()).spawn().unwrap();
         let mut lines =
