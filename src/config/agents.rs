@@ -83,9 +83,11 @@ impl Agent {
             (None, None, Some(secret)) => HmacSecret::new(secret.expose())
                 .map(Credential::Hmac)
                 .map_err(|it| ("hmac_secret", it.to_string())),
-            (None, None, None) => {
-                Err(("id", "is not a whole Ed25519 key, so give public_key or hmac_secret".into()))
-            }
+            (None, None, None) => Err((
+                "id",
+                "is a name, not ed25519: and a whole key, so it needs public_key or hmac_secret"
+                    .into(),
+            )),
             (.., Some(_)) => {
                 Err(("hmac_secret", "an agent has a key or a secret, not both".into()))
             }

@@ -136,6 +136,16 @@ fn read(
     }
     let (common, own): (Map<_, _>, Map<_, _>) =
         table.into_iter().partition(|(key, _)| Setup::COMMON_KEYS.contains(&key.as_str()));
+    // The adapter would name an unknown key, but it is never built while a required one is missing.
+    for required in ["kind", "publish"].into_iter().filter(|key| !common.contains_key(*key)) {
+        let is_close = |key: &&String| strsim::osa_distance(&key.to_lowercase(), required) <= 1;
+        if let Some(key) = own.keys().find(is_close) {
+            return Err(error(
+                &format!(".{key}"),
+                &format!("unknown key; did you mean `{required}`?"),
+            ));
+        }
+    }
     let common: Common = options::read(&section, &common.into(), &[])?;
     let publish = common
         .publish

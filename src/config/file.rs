@@ -89,10 +89,7 @@ impl ConfigFile {
     /// The listed agents, with the data directory's own if its key can be read.
     pub fn listing(&self, data_dir: &DataDir) -> Result<Listing> {
         let own = data_dir.agent_key().ok().map(|key| key.public_key());
-        self.in_file(
-            self.section("agents")
-                .and_then(|entries| agents::listing(entries.unwrap_or_default(), own)),
-        )
+        self.in_file(self.list("agents").and_then(|entries| agents::listing(entries, own)))
     }
 
     pub fn config(&self) -> Result<Config> {
@@ -132,7 +129,7 @@ impl ConfigFile {
             contact: self.section("contact")?,
             checkpoint_every,
             channels: channels::in_order(self.section("channels")?.unwrap_or_default())?,
-            mirrors: self.section("mirrors")?.unwrap_or_default(),
+            mirrors: self.list("mirrors")?,
         })
     }
 
@@ -144,6 +141,16 @@ impl ConfigFile {
         let Some(mut value) = self.table.get(name).cloned() else { return Ok(None) };
         self.resolve_secrets(name, &mut value)?;
         options::read(name, &value, &[]).map(Some)
+    }
+
+    fn list<T: DeserializeOwned>(&self, name: &str) -> Result<Vec<T>, OptionError> {
+        if self.table[name].is_object() {
+            return Err(OptionError::new(
+                name,
+                format!("is a list; start each entry with [[{name}]]"),
+            ));
+        }
+        self.section(name).map(Option::unwrap_or_default)
     }
 
     /// Replaces each `{ env = }` and `{ file = }` with the text that it refers to.
