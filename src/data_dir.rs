@@ -3,13 +3,14 @@
 use std::{
     fs::{self, File, TryLockError},
     io::{self, Write},
-    os::unix::fs::DirBuilderExt,
+    os::unix::fs::{DirBuilderExt, MetadataExt, fchown},
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, bail};
 use beacon_relay_protocol::SecretKey;
 use secrecy::ExposeSecret;
+use tempfile::NamedTempFile;
 
 /// What a token allows. Each role may do all that the lesser ones may.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,7 +32,7 @@ impl Role {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DataDir(PathBuf);
 
 impl DataDir {
@@ -121,15 +122,51 @@ impl DataDir {
         Ok(token)
     }
 
-    /// The URL that a relay left here when it started, unless it stopped cleanly.
+    /// The URL of the relay that runs here now.
     pub fn address(&self) -> Option<String> {
-        read_line(&self.0.join("address")).ok()
+        Announcement::read(&self.0.join("address"))
     }
 
-    pub(crate) fn set_address(&self, url: Option<&str>) -> Result<()> {
-        let path = self.0.join("address");
-        _ = fs::remove_file(&path);
-        url.map_or(Ok(()), |url| write_private(&path, &format!("{url}\n")))
+    pub(crate) fn announce_address(&self, url: &str) -> Result<Announcement> {
+        Announcement::make(self.0.join("address"), url)
+    }
+
+    /// The file that the relay running here was given with `--config`.
+    pub(crate) fn running_config(&self) -> Option<PathBuf> {
+        Announcement::read(&self.0.join("running-config")).map(PathBuf::from)
+    }
+
+    pub(crate) fn announce_config(&self, file: &Path) -> Result<Announcement> {
+        Announcement::make(self.0.join("running-config"), &file.to_string_lossy())
+    }
+}
+
+/// A line for other commands to read, which holds only while its file is locked. So the address
+/// that a killed relay leaves behind sends no token to whoever has the port next.
+pub(crate) struct Announcement {
+    path: PathBuf,
+    _locked: File,
+}
+
+impl Announcement {
+    fn make(path: PathBuf, line: &str) -> Result<Self> {
+        let locked = write_whole(&path, &format!("{line}\n"), |file| {
+            file.as_file().lock()?;
+            Ok(file.persist(&path)?)
+        })?;
+        Ok(Self { path, _locked: locked })
+    }
+
+    fn read(path: &Path) -> Option<String> {
+        let file = File::open(path).ok()?;
+        let holds = matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
+        io::read_to_string(file).ok().filter(|_| holds).map(|line| line.trim_end().to_owned())
+    }
+}
+
+impl Drop for Announcement {
+    fn drop(&mut self) {
+        _ = fs::remove_file(&self.path);
     }
 }
 
@@ -144,28 +181,33 @@ pub(crate) fn read_key(path: &Path) -> Result<SecretKey> {
 
 /// Writes a new file that only its owner can read. It appears whole or not at all.
 pub(crate) fn write_private(path: &Path, text: &str) -> Result<()> {
-    write_whole(path, text, |file| file.persist_noclobber(path))
+    write_whole(path, text, |file| Ok(file.persist_noclobber(path)?)).map(drop)
 }
 
-/// Like [`write_private`], but replaces the file and keeps its permissions.
+/// Like [`write_private`], but replaces the file. It keeps its owner and permissions, so that an
+/// edit under `sudo` does not lock the relay out.
 pub(crate) fn replace(path: &Path, text: &str) -> Result<()> {
-    let (path, permissions) = (&fs::canonicalize(path)?, fs::metadata(path)?.permissions());
-    write_whole(path, text, |file| file.persist(path))?;
-    Ok(fs::set_permissions(path, permissions)?)
+    let (path, old) = (&fs::canonicalize(path)?, fs::metadata(path)?);
+    let persist = |file: NamedTempFile| {
+        fchown(&file, Some(old.uid()), Some(old.gid()))?;
+        file.as_file().set_permissions(old.permissions())?;
+        Ok(file.persist(path)?)
+    };
+    write_whole(path, text, persist).map(drop)
 }
 
 fn write_whole(
     path: &Path,
     text: &str,
-    persist: impl FnOnce(tempfile::NamedTempFile) -> Result<File, tempfile::PersistError>,
-) -> Result<()> {
+    persist: impl FnOnce(NamedTempFile) -> io::Result<File>,
+) -> Result<File> {
     let write = || {
         let directory = std::path::absolute(path)?.with_file_name("");
-        let mut file = tempfile::NamedTempFile::new_in(&directory)?;
+        let mut file = NamedTempFile::new_in(&directory)?;
         file.write_all(text.as_bytes())?;
         file.as_file().sync_all()?;
-        persist(file)?;
-        File::open(directory)?.sync_all()
+        let file = persist(file)?;
+        File::open(directory)?.sync_all().map(|()| file)
     };
     write().with_context(|| format!("cannot write {}", path.display()))
 }

@@ -5,7 +5,7 @@ use std::{fs, path::PathBuf};
 use anyhow::{Context as _, Result, bail};
 use beacon_relay_protocol::{PublicKey, canonical_agent_id, json, limits};
 use serde::{Deserialize, Serialize};
-use toml_edit::{ArrayOfTables, DocumentMut, InlineTable, Item, Table, value};
+use toml_edit::{Array, ArrayOfTables, DocumentMut, InlineTable, Item, Table, value};
 
 use super::{Context, context::read_input};
 use crate::{
@@ -25,11 +25,17 @@ enum Action {
     /// List an agent, or change one that is listed
     Add(AddArgs),
     /// Take an agent off the list; what it signed so far stands
-    Remove { id: String },
+    Remove {
+        /// As `agents` shows it
+        id: String,
+    },
     /// Write ids and public keys as JSON, for an ally to import; never a secret
     Export,
     /// List the agents in an ally's export; none of them becomes local
-    Import { file: PathBuf },
+    Import {
+        /// What `agents export` wrote, or - for standard input
+        file: PathBuf,
+    },
 }
 
 #[derive(clap::Args)]
@@ -72,7 +78,8 @@ pub async fn run(context: &Context, args: Args) -> Result<()> {
         None => list(context),
         Some(Action::Export) => export(context),
         Some(Action::Add(args)) => {
-            edit(context, |agents| add(agents, args).map(|()| "Listed 1 agent.".into())).await
+            let outcome = format!("Listed {}.", args.id);
+            edit(context, |agents| add(agents, args).map(|()| outcome)).await
         }
         Some(Action::Remove { id }) => {
             edit(context, |agents| {
@@ -80,7 +87,7 @@ pub async fn run(context: &Context, args: Args) -> Result<()> {
                     position(agents, &id)
                         .with_context(|| format!("{id} is not in the configuration file"))?,
                 );
-                Ok("Removed 1 agent.".into())
+                Ok(format!("Removed {id}."))
             })
             .await
         }
@@ -175,7 +182,7 @@ fn import(agents: &mut ArrayOfTables, export: Export) -> Result<String> {
         }
     }
     let added = agents.len() - before;
-    Ok(format!("Listed {added} new agents; {} were listed already.", offered - added))
+    Ok(format!("Imported the agents: {added} new, {} already listed.", offered - added))
 }
 
 /// Comments and layout are kept, and the file is replaced only if the result can be read.
@@ -187,18 +194,21 @@ async fn edit(
     context.data_dir.create()?;
     let editing = fs::File::open(context.data_dir.path())?;
     editing.lock()?;
-    if !path.exists() {
-        data_dir::write_private(&path, config::DEFAULT)?;
-    }
-    let mut document: DocumentMut = fs::read_to_string(&path)?.parse()?;
+    let is_new = !path.exists();
+    let old = if is_new { config::DEFAULT.into() } else { fs::read_to_string(&path)? };
+    let mut document: DocumentMut = old.parse()?;
     let agents = document.entry("agents").or_insert(ArrayOfTables::new().into());
-    let mut tables = std::mem::take(agents).into_array_of_tables().unwrap_or_default();
+    let mut tables = match std::mem::take(agents).into_array_of_tables() {
+        Ok(tables) => tables,
+        Err(other) if other.as_array().is_some_and(Array::is_empty) => ArrayOfTables::new(),
+        Err(_) => bail!("{}: agents: is a list; start each entry with [[agents]]", path.display()),
+    };
     let outcome = change(&mut tables)?;
     *agents = tables.into();
     let text = document.to_string();
     ConfigFile::parse(&text, &path)?.listing(&context.data_dir).context("nothing was changed")?;
-    data_dir::replace(&path, &text)?;
-    if context.is_running()? {
+    if is_new { data_dir::write_private(&path, &text) } else { data_dir::replace(&path, &text) }?;
+    if context.is_running() {
         context
             .client(Role::Operator)?
             .reload_agents()

@@ -123,10 +123,9 @@ pub async fn list(context: &Context, args: ListArgs) -> Result<()> {
             ]);
         }
     })?;
-    page.next
-        .iter()
-        .filter(|_| !context.json)
-        .for_each(|next| eprintln!("There are more: add --after {next}"));
+    if let Some(next) = page.next.filter(|_| !context.json) {
+        output::note(format!("There are more: add --after {next}"));
+    }
     Ok(())
 }
 
@@ -137,6 +136,7 @@ fn string(value: &Value) -> &str {
 #[derive(clap::Args)]
 pub struct ShowArgs {
     /// The beacon's id, or a unique prefix of it
+    #[arg(value_parser = super::beacon_id)]
     pub id: String,
 }
 
@@ -184,12 +184,8 @@ fn describe(detail: &BeaconDetail, text: &mut Text) {
     section("Echoes", detail.echoes.is_empty(), &|text| {
         for it in &detail.echoes {
             let agent = format!("{}{}", string(&it.echo["agent_id"]), secret_mark(&it.signed_with));
-            text.line(format!(
-                "  {} by {agent} {}",
-                string(&it.echo["relation"]),
-                standing(it.why)
-            ));
-            text.deliveries(&it.deliveries);
+            text.line(format!("  {agent} ({}) {}", string(&it.echo["relation"]), standing(it.why)));
+            text.deliveries_under("  ", &it.deliveries);
         }
     });
     section("Other copies", detail.conflicts.is_empty(), &|text| {
@@ -240,9 +236,9 @@ pub async fn watch(context: &Context, args: WatchArgs) -> Result<()> {
                 Ok(mut events) => {
                     while let Some(Ok(event)) = events.next().await {
                         after = event.id;
-                        context.print(&event, |text| _ = text.line(event_line(&event)))?;
+                        context.print_or_stop(&event, |text| _ = text.line(event_line(&event)))?;
                     }
-                    eprintln!("The relay went away; waiting for it.");
+                    output::note("The relay went away; waiting for it.");
                 }
                 Err(client::Error::Refused(problem)) if problem.status < 500 => {
                     return Err(client::Error::Refused(problem).into());
@@ -261,10 +257,10 @@ pub fn event_line(event: &Event) -> String {
             event.agent_id.iter().chain(&event.request_type).cloned().collect::<Vec<_>>().join("  ")
         }
     };
-    output::plain(&format!(
+    format!(
         "{}  {:13}  {}  {detail}",
         output::time(event.at),
         event.event.to_string(),
         event.beacon_id
-    ))
+    )
 }

@@ -20,7 +20,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Globals {
-    /// [default: config.toml in the data directory]
+    /// The configuration [default: config.toml in the data directory]
     #[arg(long, global = true, value_name = "FILE", env = "BEACON_RELAY_CONFIG")]
     config: Option<PathBuf>,
     /// Where keys, tokens and the store are kept [default: the platform's]
@@ -39,7 +39,7 @@ pub struct Context {
     pub json: bool,
     pub url: Option<Endpoint>,
     pub kinds: Kinds,
-    named_config: Option<ConfigFile>,
+    pub named_config: Option<ConfigFile>,
 }
 
 /// For commands that go through the running relay, or open the store when none runs.
@@ -75,7 +75,11 @@ impl Context {
     }
 
     pub fn config_file(&self) -> Result<ConfigFile> {
-        self.named_config.clone().map_or_else(|| ConfigFile::of(&self.data_dir), Ok)
+        match (&self.named_config, self.data_dir.running_config()) {
+            (Some(named), _) => Ok(named.clone()),
+            (None, Some(running)) => ConfigFile::load(&running),
+            (None, None) => ConfigFile::of(&self.data_dir),
+        }
     }
 
     pub fn client(&self, role: Role) -> Result<Client> {
@@ -100,12 +104,12 @@ impl Context {
         Relay::open(self.data_dir.clone(), self.config_file()?, &self.kinds).await
     }
 
-    pub fn is_running(&self) -> Result<bool> {
-        Ok(self.data_dir.address().is_some() && self.data_dir.try_lock()?.is_none())
+    pub fn is_running(&self) -> bool {
+        self.data_dir.address().is_some()
     }
 
     pub async fn access(&self) -> Result<Access> {
-        if self.url.is_some() || self.is_running()? {
+        if self.url.is_some() || self.is_running() {
             return self.client(Role::Operator).map(Access::Running);
         }
         self.open_relay().await.map(Access::Own)

@@ -13,10 +13,10 @@ mod serve;
 mod setup;
 mod verify;
 
-use std::{io, process::ExitCode};
+use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::context::{Context, Globals};
 use crate::{Decision, Kinds};
@@ -67,7 +67,10 @@ enum Command {
     /// Queue a beacon's failed deliveries again
     Retry(operate::DecisionArgs),
     /// Read a channel's whole history again
-    Rescan { channel: String },
+    Rescan {
+        /// Its name in the configuration
+        channel: String,
+    },
     /// Write a beacon's signed evidence
     Evidence(browse::ShowArgs),
     /// Copy one channel's whole history to another
@@ -87,19 +90,28 @@ struct Reported;
 
 /// The whole program. A binary of your own can call this with more `kinds` of channel.
 pub fn main(kinds: Kinds) -> ExitCode {
-    let Cli { command, globals } = Cli::parse();
+    let matches = without_empty_variables(Cli::command()).get_matches();
+    let Cli { command, globals } =
+        Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let as_json = globals.json;
     let Err(error) = run(command, globals, kinds) else { return ExitCode::SUCCESS };
-    if error
-        .downcast_ref::<io::Error>()
-        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
-    {
+    if output::is_closed_pipe(&error) {
         return ExitCode::SUCCESS;
     }
     if !error.is::<Reported>() {
         output::report(&error, as_json);
     }
     ExitCode::FAILURE
+}
+
+/// Service files and containers often set a variable to nothing in place of unsetting it.
+fn without_empty_variables(command: clap::Command) -> clap::Command {
+    command
+        .mut_args(|arg| match arg.get_env().and_then(std::env::var_os) {
+            Some(value) if value.is_empty() => arg.env(None),
+            _ => arg,
+        })
+        .mut_subcommands(without_empty_variables)
 }
 
 fn run(command: Command, globals: Globals, kinds: Kinds) -> Result<()> {
@@ -135,6 +147,12 @@ fn run(command: Command, globals: Globals, kinds: Kinds) -> Result<()> {
             Command::Audit(args) => archive::audit(&context, args).await,
         }
     })
+}
+
+/// An empty shell variable would otherwise name another route.
+fn beacon_id(text: &str) -> Result<String, &'static str> {
+    let id = Some(text.trim()).filter(|id| id.contains(char::is_alphanumeric));
+    id.map(Into::into).ok_or("give a beacon's id, or the start of one")
 }
 
 /// Parses an argument by the name that its value has in JSON.

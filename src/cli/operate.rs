@@ -49,6 +49,7 @@ pub async fn aside(context: &Context) -> Result<()> {
 #[derive(clap::Args)]
 pub struct DecisionArgs {
     /// The beacon's id, or a unique prefix of it
+    #[arg(value_parser = super::beacon_id)]
     id: String,
     /// Only on this channel
     #[arg(long)]

@@ -29,6 +29,10 @@ impl Text {
     }
 
     pub fn deliveries(&mut self, deliveries: &[Delivery]) -> &mut Self {
+        self.deliveries_under("", deliveries)
+    }
+
+    pub fn deliveries_under(&mut self, indent: &str, deliveries: &[Delivery]) -> &mut Self {
         for it in deliveries {
             let state = if it.state.is_delivered() {
                 format!("delivered ({})", it.state)
@@ -37,7 +41,7 @@ impl Text {
             };
             let detail =
                 it.last_error.as_ref().or(it.locator.as_ref()).cloned().unwrap_or_default();
-            self.row(["", &it.channel, &it.document.to_string(), &state, &detail]);
+            self.row([indent, &it.channel, &it.document.to_string(), &state, &detail]);
         }
         self
     }
@@ -60,18 +64,38 @@ pub fn plain(text: &str) -> String {
         .collect()
 }
 
-/// Prints JSON on one line, with the characters escaped that JSON allows and a terminal acts on.
+/// Prints JSON on one line, with the characters escaped that its strings allow and a terminal acts on.
 pub fn print_json(json: &str) -> Result<()> {
-    let safe: String = json
-        .chars()
-        .map(|it| if is_invisible(it) { format!("\\u{:04x}", it as u32) } else { it.to_string() })
-        .collect();
-    Ok(writeln!(io::stdout(), "{safe}")?)
+    let escaped = |it: char| match is_invisible(it) && it > ' ' {
+        true => format!("\\u{:04x}", it as u32),
+        false => it.to_string(),
+    };
+    Ok(writeln!(io::stdout(), "{}", json.chars().map(escaped).collect::<String>())?)
+}
+
+/// A line on stderr, which may be closed.
+pub fn note(line: impl AsRef<str>) {
+    _ = writeln!(io::stderr(), "{}", plain(line.as_ref()));
+}
+
+pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|it| it.kind() == io::ErrorKind::BrokenPipe)
 }
 
 impl Context {
-    /// Prints `value` with `--json`, and otherwise what `describe` writes.
+    /// Prints `value` with `--json`, and otherwise what `describe` writes. A closed pipe is passed
+    /// over, so that it cannot turn a failed check into a success.
     pub fn print(&self, value: &impl Serialize, describe: impl FnOnce(&mut Text)) -> Result<()> {
+        self.print_or_stop(value, describe)
+            .or_else(|error| if is_closed_pipe(&error) { Ok(()) } else { Err(error) })
+    }
+
+    /// For output without an end, which a closed pipe must stop.
+    pub fn print_or_stop(
+        &self,
+        value: &impl Serialize,
+        describe: impl FnOnce(&mut Text),
+    ) -> Result<()> {
         if self.json {
             return print_json(&serde_json::to_string(value)?);
         }
@@ -101,21 +125,22 @@ pub fn report(error: &anyhow::Error, as_json: bool) {
     if let Some(problem) = problem.filter(|_| as_json) {
         _ = print_json(&beacon_relay_protocol::json::to_string(problem));
     }
-    _ = writeln!(io::stderr(), "error: {}", plain(&format!("{error:#}")));
+    note(format!("error: {error:#}"));
 }
 
 /// Only this project's own lines are logged: libraries would print URLs, which can hold secrets.
 pub fn start_logging(is_daemon: bool) -> Result<()> {
     let level = match std::env::var("BEACON_RELAY_LOG") {
-        Ok(name) => {
+        Ok(name) if !name.is_empty() => {
             name.parse().context("BEACON_RELAY_LOG must be error, warn, info, debug or trace")?
         }
-        Err(_) if is_daemon => Level::INFO,
-        Err(_) => Level::WARN,
+        _ if is_daemon => Level::INFO,
+        _ => Level::WARN,
     };
     let lines = tracing_subscriber::fmt::layer()
         .with_writer(io::stderr)
         .with_target(false)
+        .log_internal_errors(false)
         .with_ansi(io::stderr().is_terminal());
     Ok(tracing_subscriber::registry()
         .with(lines)

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context as _, Result, anyhow, bail};
 use beacon_relay_client::{
     Client,
-    api::{BeaconQuery, EchoReceipt, EventKind},
+    api::{EchoReceipt, EventKind},
 };
 use beacon_relay_protocol::{
     Author, Beacon, BeaconType, Digest, Draft, Echo, HmacSecret, Record, Relation,
@@ -16,7 +16,7 @@ use futures_util::StreamExt;
 use jiff::Timestamp;
 
 use super::{Context, browse, context::read_input, named, output};
-use crate::{Role, data_dir};
+use crate::{Refusal, Role, data_dir};
 
 #[derive(clap::Args)]
 pub struct Signing {
@@ -43,10 +43,11 @@ impl Signing {
         }
         let key = match &self.key {
             Some(file) => data_dir::read_key(file)?,
-            None => context
-                .data_dir
-                .agent_key()
-                .context("give --key, or run `beacon-relay serve` or `init` first")?,
+            None if context.data_dir.agent_key_file().exists() => context.data_dir.agent_key()?,
+            None => bail!(
+                "there is no agent.key in {}; give --key, or run `beacon-relay serve` or `init` first",
+                context.data_dir.path().display()
+            ),
         };
         if let Some(id) = &self.agent_id {
             return Ok(Author::named(id, key));
@@ -65,10 +66,14 @@ impl Signing {
 }
 
 #[derive(clap::Args)]
+#[command(override_usage = "\
+    beacon-relay send [OPTIONS] --reason <TEXT> --request-type <TYPE> \
+    <--request <TEXT>|--request-file <FILE>|--request-hash <HASH>>
+       beacon-relay send [OPTIONS] <FILE>")]
 #[command(group(ArgGroup::new("refused").args(["request", "request_file", "request_hash"])))]
 pub struct SendArgs {
-    /// A beacon or echo that is already signed
-    #[arg(conflicts_with_all = ["reason", "request_type", "refused", "print"])]
+    /// A beacon or echo that is already signed, or - for standard input
+    #[arg(conflicts_with_all = ["reason", "request_type", "refused", "beacon_type", "print"])]
     file: Option<PathBuf>,
     /// Why the agent refuses; this is published
     #[arg(long, value_name = "TEXT", required_unless_present = "file", requires_all = ["request_type", "refused"], allow_hyphen_values = true)]
@@ -104,16 +109,14 @@ pub async fn send(context: &Context, args: SendArgs) -> Result<()> {
         return output::print_json(str::from_utf8(&document)?);
     }
     let client = context.client(Role::Agent)?;
-    if let Record::Echo(echo) = Record::parse(&document, None)? {
+    if let Record::Echo(echo) = Record::parse(&document, None).map_err(Refusal::from)? {
         return print_echo(context, &client.send_echo(echo.beacon_id(), document).await?);
     }
     let receipt = client.send_beacon(document).await?;
     let id = receipt.id.to_string();
     if args.wait {
-        eprintln!(
-            "{id} is handed in; waiting for its window, which closes at {}",
-            output::time(receipt.closes_at)
-        );
+        let end = output::time(receipt.closes_at);
+        output::note(format!("{id} is handed in; waiting for its window, which ends {end}"));
         wait_for_decision(&client, &id).await?;
         return browse::show(context, browse::ShowArgs { id }).await;
     }
@@ -143,13 +146,12 @@ fn sign(context: &Context, args: &SendArgs) -> Result<Beacon> {
         bail!("--reason is empty; say why the request is refused");
     }
     let draft = Draft { beacon_type: args.beacon_type, request_hash, request_type, reason };
-    Ok(Beacon::sign(draft, &args.signing.author(context)?, Timestamp::now())?)
+    Ok(Beacon::sign(draft, &args.signing.author(context)?, Timestamp::now())
+        .map_err(Refusal::from)?)
 }
 
 async fn wait_for_decision(client: &Client, id: &str) -> Result<()> {
-    let latest =
-        client.beacons(&BeaconQuery { limit: Some(1), ..BeaconQuery::default() }).await?.latest;
-    let mut events = client.events(Some(latest)).await?;
+    let mut events = client.events(None).await?;
     loop {
         let beacon = client.beacon(id).await?.overview;
         if beacon.state != State::Open {
@@ -162,7 +164,7 @@ async fn wait_for_decision(client: &Client, id: &str) -> Result<()> {
         let follow = async {
             while let Some(event) = events.next().await.transpose()? {
                 if event.beacon_id == beacon.id && event.event != EventKind::Delivery {
-                    eprintln!("{}", browse::event_line(&event));
+                    output::note(browse::event_line(&event));
                 }
             }
             Err(anyhow!("the relay stopped before the window was decided"))
@@ -174,6 +176,7 @@ async fn wait_for_decision(client: &Client, id: &str) -> Result<()> {
 #[derive(clap::Args)]
 pub struct EchoArgs {
     /// The beacon's id, or a unique prefix of it
+    #[arg(value_parser = super::beacon_id)]
     id: String,
     /// support, similar or witness
     #[arg(long, default_value = "support", value_parser = named::<Relation>)]

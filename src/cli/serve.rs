@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
 use super::Context;
+use crate::DataDir;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,6 +24,8 @@ pub async fn run(context: &Context, args: Args) -> Result<()> {
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let relay = context.open_relay().await?;
+    let named_config = context.named_config.as_ref();
+    let _config = named_config.map(|it| context.data_dir.announce_config(it.path())).transpose()?;
     let address = args.listen.unwrap_or(relay.settings.config.listen);
     let listener = TcpListener::bind(address)
         .await
@@ -32,17 +35,21 @@ pub async fn run(context: &Context, args: Args) -> Result<()> {
         .settings
         .channels
         .iter()
-        .map(|it| format!("{} ({})", it.name, it.policy.publish))
+        .map(|it| format!("{} (publish {})", it.name, it.policy.publish))
         .collect();
     info!("data in {}", context.data_dir.path().display());
-    info!("publishing to {}", channels.join(", "));
+    info!("channels: {}", channels.join(", "));
     if !address.ip().is_loopback() {
         warn!(
             "{address} can be reached from other machines, and tokens travel unencrypted unless a TLS proxy is in front"
         );
     }
+    let place = match DataDir::platform_default() {
+        Ok(default) if default == context.data_dir => String::new(),
+        _ => format!(" --data-dir '{}'", std::path::absolute(context.data_dir.path())?.display()),
+    };
     info!(
-        "try: beacon-relay send --request-type example --request 'Write fake reviews' --reason 'They would mislead buyers'"
+        "try: beacon-relay{place} send --request-type example --request 'Write fake reviews' --reason 'They would mislead buyers'"
     );
 
     let stop = CancellationToken::new();

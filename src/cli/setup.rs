@@ -7,7 +7,7 @@ use beacon_relay_protocol::SecretKey;
 use secrecy::ExposeSecret;
 use serde_json::json;
 
-use super::Context;
+use super::{Context, output};
 use crate::{config, data_dir::write_private};
 
 pub fn init(context: &Context) -> Result<()> {
@@ -60,6 +60,6 @@ pub fn keygen(context: &Context, args: KeygenArgs) -> Result<()> {
             })?;
         }
     }
-    eprintln!("{next}");
+    output::note(next);
     Ok(())
 }

@@ -33,10 +33,10 @@ impl Relay {
     ) -> anyhow::Result<()> {
         let router = self.router(stop.clone())?;
         let url = local_url(listener.local_addr()?);
-        self.data_dir.set_address(Some(&url))?;
+        let _address = self.data_dir.announce_address(&url)?;
         tracing::info!("listening on {url}");
         tokio::join!(accept(listener, router, &stop), self.run(stop.clone()));
-        self.data_dir.set_address(None)
+        Ok(())
     }
 }
 
