@@ -23,7 +23,7 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// List an agent, or change one that is listed
-    Add(AddArgs),
+    Add(Box<AddArgs>),
     /// Take an agent off the list; what it signed so far stands
     Remove {
         /// As `agents` shows it
@@ -79,7 +79,7 @@ pub async fn run(context: &Context, args: Args) -> Result<()> {
         Some(Action::Export) => export(context),
         Some(Action::Add(args)) => {
             let outcome = format!("Listed {}.", args.id);
-            edit(context, |agents| add(agents, args).map(|()| outcome)).await
+            edit(context, |agents| add(agents, *args).map(|()| outcome)).await
         }
         Some(Action::Remove { id }) => {
             edit(context, |agents| {
