@@ -2,6 +2,8 @@
 
 use std::{fs, path::Path};
 
+use beacon_relay_arweave_standin::Wallet;
+
 use super::*;
 
 const SECRET: &str = "hunter2";
@@ -85,9 +87,11 @@ fn every_example_loads() {
     let files: Vec<_> = files.map(|entry| entry.unwrap().path()).collect();
     assert!(!files.is_empty());
     let variable = regex::Regex::new(r#"env = "([A-Z_]+)""#).unwrap();
+    let wallet = Wallet::generate();
     for file in files {
         let config = fs::read_to_string(&file).unwrap();
         let home = Home::with_config(&config);
+        fs::copy(wallet.path(), home.path("arweave-wallet.json")).unwrap();
         let mut command = home.command(&["check", "feed", "--json"]);
         for (_, [name]) in variable.captures_iter(&config).map(|it| it.extract()) {
             let url = "https://example.org/api/webhooks/1/token";
