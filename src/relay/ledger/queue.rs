@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use super::{Ledger, MIRROR_TURN};
 use crate::{
+    config::Policy,
     relay::{Channel, credentials},
     store::{
         NewEvent, Result, Topic,
@@ -24,6 +25,7 @@ pub(super) struct Order<'a> {
     pub beacon: Option<&'a Stored>,
     pub body: Option<String>,
     pub cleared: bool,
+    pub approved: bool,
     /// The record's sighting on this channel.
     pub seen: Option<&'a Sighting>,
     pub mirrored: bool,
@@ -44,6 +46,7 @@ impl<'a> Order<'a> {
             beacon,
             body: None,
             cleared,
+            approved: false,
             seen: None,
             mirrored: false,
         }
@@ -51,6 +54,22 @@ impl<'a> Order<'a> {
 }
 
 const SUSPECT: &str = "it looks like it holds a credential";
+
+impl Policy {
+    /// Why a delivery that was cleared under an earlier configuration may not go now.
+    pub(crate) fn objection_to(&self, delivery: &Delivery) -> Option<&'static str> {
+        let Delivery { kind, record, body, approved, .. } = delivery;
+        match if *kind == DocumentKind::Echo { self.publish_echoes } else { self.publish } {
+            Publish::Off => Some("the channel was turned off"),
+            _ if *approved || record.is_none() => None,
+            Publish::Review => Some("the channel was set to review"),
+            Publish::Escalated if *kind == DocumentKind::Beacon && body.is_none() => {
+                Some("the channel was set to escalated")
+            }
+            _ => None,
+        }
+    }
+}
 
 impl Ledger<'_, '_> {
     pub(super) fn enqueue(&mut self, order: Order<'_>) -> Result<Delivery> {
@@ -62,6 +81,7 @@ impl Ledger<'_, '_> {
             record: Some(record.seq),
             beacon: beacon.map(|beacon| beacon.seq),
             cleared: order.cleared && !suspect_body,
+            approved: order.approved,
             manifest_owed: mirrored,
             body,
             ..self.blank_delivery(channel.name.clone(), kind)
@@ -125,6 +145,7 @@ impl Ledger<'_, '_> {
             covers: None,
             state: DeliveryState::Pending,
             cleared: true,
+            approved: false,
             manifest_owed: false,
             waits_for: None,
             wake_at: None,
@@ -146,6 +167,12 @@ impl Ledger<'_, '_> {
     fn schedule(&mut self, delivery: &mut Delivery) -> Result<()> {
         use DeliveryState::{Declined, Failed, Held, Pending, Removed, Skipped};
         let settings = self.settings;
+        let channel = settings.channel(&delivery.channel);
+        if delivery.cleared
+            && let Some(cause) = channel.and_then(|it| it.policy.objection_to(delivery))
+        {
+            (delivery.cleared, delivery.last_error) = (false, Some(cause.into()));
+        }
         (delivery.waits_for, delivery.wake_at) = (None, None);
         delivery.state = if delivery.cleared { Pending } else { Held };
         if let Some(beacon) = delivery.beacon.filter(|_| delivery.kind != DocumentKind::Beacon) {
@@ -169,7 +196,6 @@ impl Ledger<'_, '_> {
         if delivery.state == Held || delivery.waits_for.is_some() {
             return Ok(());
         }
-        let channel = settings.channel(&delivery.channel);
         if channel.is_some_and(|channel| channel.is_feed()) {
             self.put_on_feed(delivery);
             return Ok(());
@@ -215,7 +241,8 @@ impl Ledger<'_, '_> {
 
     /// Lets a held or failed delivery go.
     pub fn release(&mut self, delivery: &mut Delivery) -> Result<()> {
-        (delivery.cleared, delivery.drops, delivery.last_error) = (true, 0, None);
+        (delivery.cleared, delivery.approved) = (true, true);
+        (delivery.drops, delivery.last_error) = (0, None);
         self.reschedule(delivery)
     }
 
@@ -299,7 +326,22 @@ impl Ledger<'_, '_> {
         Ok(())
     }
 
-    fn state_changed(&mut self, delivery: &mut Delivery) -> Result<()> {
+    /// Gives up on all that is not yet sent of a record.
+    pub(super) fn withdraw(&mut self, record: &Stored, cause: &str) -> Result<()> {
+        use DeliveryState::{Failed, Held, Pending, Skipped};
+        // Replies first, or skipping their beacon would let them go.
+        for mut delivery in self.tx.deliveries_of(record.seq)?.into_iter().rev() {
+            if delivery.kind != DocumentKind::Notice
+                && matches!(delivery.state, Held | Pending | Failed)
+            {
+                self.finish(&mut delivery, Skipped, Some(cause.into()))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Saves a delivery whose state is new, and moves those that waited for it.
+    pub fn state_changed(&mut self, delivery: &mut Delivery) -> Result<()> {
         delivery.changed_at = self.now;
         delivery.update(self.tx)?;
         if let Some(record) = delivery.record.filter(|_| delivery.kind != DocumentKind::Notice) {
