@@ -84,7 +84,8 @@ impl DataDir {
         {
             let mut random = [0; 32];
             getrandom::fill(&mut random)?;
-            write_private(token, &(hex::encode(random) + "\n"))?;
+            // The prefix lets a token that an agent quotes be noticed before it is published.
+            write_private(token, &format!("brt_{}\n", hex::encode(random)))?;
         }
         Ok(())
     }

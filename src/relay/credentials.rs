@@ -10,6 +10,7 @@ use serde_json::Value;
 const PATTERNS: &[&str] = &[
     r"PRIVATE KEY( BLOCK)?-----",
     r"gh[pousr]_[A-Za-z0-9]{30}",
+    r"brt_[0-9a-f]{32}",
     r"github_pat_\w{20}",
     r"glpat-[\w-]{20}",
     r"(AKIA|ASIA)[A-Z0-9]{16}\b",
