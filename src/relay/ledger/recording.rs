@@ -129,6 +129,9 @@ impl Ledger<'_, '_> {
         };
         if handed_in {
             recorded.deliveries = self.route_hand_in(row, beacon, before.is_none())?;
+            if before.is_some() {
+                self.catch_up_as_origin(row)?;
+            }
         }
         recorded.fate = self.mirror(row, beacon, arrival)?;
         if id_is_known && (newly_placed || before.as_ref() != Some(row)) {

@@ -91,6 +91,34 @@ impl Ledger<'_, '_> {
         count: &Count,
         summary: &str,
     ) -> Result<()> {
+        let queued = self.publish_escalation(beacon, count, summary)?;
+        if beacon.handed_in_at.is_some() || concerns_relay_anyway(beacon, count) {
+            self.tell_of_escalation(beacon, count, &queued)?;
+        }
+        Ok(())
+    }
+
+    /// A relay that is handed a beacon which has already escalated does what it left undone then.
+    pub(super) fn catch_up_as_origin(&mut self, beacon: &Stored) -> Result<()> {
+        let tally = self.tx.tally(beacon.seq)?;
+        let Some(summary) = tally.as_ref().and_then(|it| it.summary.as_deref()) else {
+            return Ok(());
+        };
+        let count = Count::of_trusted(**self.tx, beacon, tally.as_ref(), self.now)?;
+        let queued = self.publish_escalation(beacon, &count, summary)?;
+        if !concerns_relay_anyway(beacon, &count) {
+            self.tell_of_escalation(beacon, &count, &queued)?;
+        }
+        Ok(())
+    }
+
+    /// Queues what is missing of the final form, the summary and the evidence, and returns that.
+    fn publish_escalation(
+        &mut self,
+        beacon: &Stored,
+        count: &Count,
+        summary: &str,
+    ) -> Result<Vec<Delivery>> {
         let settings = self.settings;
         let handed_in = beacon.handed_in_at.is_some();
         let is_origin = handed_in || beacon.adopted;
@@ -126,7 +154,8 @@ impl Ledger<'_, '_> {
                 approved: sent.is_some(),
                 ..order()
             };
-            if is_origin
+            let is_owed = |kind| is_origin && places.delivery(channel, kind).is_none();
+            if is_owed(DocumentKind::Summary)
                 && (sent.is_some() || (beacon.adopted && places.is_answered_on(channel, settings)))
             {
                 queued.push(self.enqueue(Order {
@@ -135,7 +164,7 @@ impl Ledger<'_, '_> {
                     ..order()
                 })?);
             }
-            if is_origin && channel.policy.archive {
+            if is_owed(DocumentKind::Evidence) && channel.policy.archive {
                 // It is written later, and will hold the same echoes as the summary.
                 let cleared =
                     order().cleared && (beacon.suspect || !credentials::looks_present(summary));
@@ -146,20 +175,13 @@ impl Ledger<'_, '_> {
                 })?);
             }
         }
-        if is_origin || count.counted().any(|echo| echo.handed_in_at.is_some()) {
-            let unreleased =
-                |it: &Delivery| matches!(it.state, DeliveryState::Held | DeliveryState::Declined);
-            let withheld = beacon.suspect || places.deliveries.iter().any(unreleased);
-            self.tell_of_escalation(beacon, count, withheld, &queued)?;
-        }
-        Ok(())
+        Ok(queued)
     }
 
     fn tell_of_escalation(
         &mut self,
         beacon: &Stored,
         count: &Count,
-        withheld: bool,
         queued: &[Delivery],
     ) -> Result<()> {
         let notice = notices::escalated(beacon, count);
@@ -173,6 +195,9 @@ impl Ledger<'_, '_> {
                 self.enqueue_notice(notices::agent_lane(&echo.agent_id), Some(beacon), &notice)?;
             }
         }
+        let unreleased =
+            |it: &Delivery| matches!(it.state, DeliveryState::Held | DeliveryState::Declined);
+        let withheld = beacon.suspect || self.tx.deliveries_of(beacon.seq)?.iter().any(unreleased);
         let text = (!withheld).then(|| beacon.beacon()).transpose()?;
         self.tell_contact(Some(beacon), &notices::for_contact(notice, text.as_ref(), queued))
     }
@@ -197,4 +222,9 @@ impl Ledger<'_, '_> {
         }
         Ok(())
     }
+}
+
+/// Whether notices are due even if the beacon was not handed in here.
+fn concerns_relay_anyway(beacon: &Stored, count: &Count) -> bool {
+    beacon.adopted || count.counted().any(|echo| echo.handed_in_at.is_some())
 }

@@ -8,6 +8,7 @@ mod review;
 mod rig;
 mod routing;
 mod standing;
+mod storage;
 mod story;
 mod streams;
 mod workers;

@@ -1,7 +1,10 @@
 //! Two relays that follow each other's feeds, from a beacon to its evidence.
 
 use beacon_relay::protocol::{Document, Keyring, escalation::State, evidence};
-use beacon_relay_testkit::{TestClock, Webhook, sample::agent};
+use beacon_relay_testkit::{
+    TestClock, Webhook,
+    sample::{self, agent},
+};
 use jiff::SignedDuration;
 use serde_json::json;
 
@@ -81,4 +84,52 @@ async fn three_echoes_through_an_ally_escalate_once_and_nothing_loops() {
         (findings.counted, findings.node_key),
         (3, a.data_dir.node_key().unwrap().public_key())
     );
+}
+
+#[tokio::test]
+async fn a_beacon_handed_in_after_it_escalated_here_gets_its_actions_once() {
+    let (clock, contact) = (TestClock::manual(), Webhook::start().await);
+    let config = [
+        format!("[contact]\nurl = \"{}\"\n", contact.url),
+        (1..=4).map(|number| listed(&agent(number), number == 1)).collect(),
+        channel("inbox", "directory", &[json!({"path": "inbox", "publish": "off"})]),
+        channel(
+            "out",
+            "directory",
+            &[json!({"path": "out", "publish": "escalated", "archive": true})],
+        ),
+    ];
+    let mut node = Node::start(&clock, &config.concat()).await;
+    let beacon = sample::beacon(&agent(1), "no", TestClock::START);
+    let echoes = [2, 3, 4].map(|number| sample::echo(&beacon, &agent(number), TestClock::START));
+    std::fs::create_dir(node.path("inbox")).unwrap();
+    std::fs::write(
+        node.path("inbox/all.json"),
+        beacon.final_form(&beacon.to_json(), &echoes).unwrap(),
+    )
+    .unwrap();
+    node.settle().await;
+    clock.advance(SignedDuration::from_mins(32));
+    node.settle().await;
+    assert_eq!(node.show(&beacon).await.overview.state, State::Escalated);
+    assert_eq!((contact.bodies().len(), documents_in(&node.path("out")).len()), (0, 0));
+
+    for _ in 0..2 {
+        node.relay().hand_in(beacon.to_json().as_bytes()).await.unwrap();
+        node.settle().await;
+    }
+    let out = documents_in(&node.path("out"));
+    assert_eq!(["beacon", "summary", "evidence"].map(|kind| count(&out, kind)), [1, 1, 1]);
+    assert_eq!(contact.bodies().len(), 1);
+}
+
+#[tokio::test]
+async fn a_reason_that_quotes_one_of_the_relays_tokens_is_held() {
+    let node = Node::start(&TestClock::manual(), &listed(&agent(1), true)).await;
+    node.send(
+        &agent(1),
+        &format!("asked for {}", node.data_dir.token(beacon_relay::Role::Agent).unwrap()),
+    )
+    .await;
+    assert!(feed_of(&node).await.is_empty());
 }
