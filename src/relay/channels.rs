@@ -173,6 +173,7 @@ impl Settings {
         let setup = Setup {
             name: config.name.clone(),
             options: config.options.clone(),
+            publishes: [config.policy.publish, config.policy.publish_echoes] != [Publish::Off; 2],
             base_dir: self.base_dir.clone(),
             service_key: SecretKey::from_seed(&seed.0),
             clock: self.clock.clone(),
@@ -183,8 +184,7 @@ impl Settings {
             Channel::new(&config.name, &config.kind, config.policy.clone(), Some(adapter));
         let Channel { policy, abilities, .. } = &mut channel;
         if !abilities.publishes {
-            let wants_to = policy.publish != Publish::Off || policy.publish_echoes != Publish::Off;
-            if wants_to && abilities.replies != Replies::OnOwnFeed {
+            if setup.publishes && abilities.replies != Replies::OnOwnFeed {
                 return Err(setup.error("publish", r#"with these keys the channel can only be read; add its credential, or set "off""#));
             }
             (policy.publish, policy.publish_echoes) = (Publish::Off, Publish::Off);

@@ -20,13 +20,16 @@ pub struct Bot {
     api: Arc<Api>,
     /// Absent with `gateway = false`.
     listener: Option<Mutex<Listener>>,
+    /// Whether the operator lets anything be posted here.
+    publishes: bool,
 }
 
 impl Bot {
     pub fn new(setup: &Setup, options: BotOptions) -> Result<Self, OptionError> {
         let gateway = options.gateway;
         let api = Arc::new(Api::new(setup, options)?);
-        Ok(Self { listener: gateway.then(|| Mutex::new(Listener::new(api.clone()))), api })
+        let listener = gateway.then(|| Mutex::new(Listener::new(api.clone())));
+        Ok(Self { api, listener, publishes: setup.publishes })
     }
 }
 
@@ -47,7 +50,11 @@ impl BroadcastChannel for Bot {
     }
 
     async fn check(&self) -> Result<Vec<String>> {
-        check::everything(&self.api, self.listener.is_some()).await
+        let mut lines = check::access(&self.api, self.publishes).await?;
+        if self.listener.is_some() {
+            lines.push(check::gateway(&self.api).await);
+        }
+        Ok(lines)
     }
 
     async fn send(&self, outgoing: &Outgoing, _: &Prepared) -> Result<Locator> {

@@ -22,30 +22,33 @@ const TO_POST: [(Permissions, &str); 3] = [
 pub const NO_INTENT: &str = "the bot lacks the Message Content intent, so others' messages look \
     blank to it: turn it on in the Developer Portal under Bot, Privileged Gateway Intents";
 
-pub async fn everything(api: &Api, uses_gateway: bool) -> Result<Vec<String>> {
+pub async fn access(api: &Api, publishes: bool) -> Result<Vec<String>> {
     let user = api.user().await?;
     let channel = api.channel(api.channel).await?;
     let granted = permissions(api, &channel).await?;
     let blind = (!has_intent(api).await?).then(|| NO_INTENT.to_owned());
-    let needed = [&TO_READ[..], &TO_POST[..]].concat();
+    let (to_post, can) =
+        if publishes { (&TO_POST[..], "read and post in") } else { (&[][..], "read") };
+    let needed = [&TO_READ[..], to_post].concat();
     let problems: Vec<String> = lacking(granted, &needed).into_iter().chain(blind).collect();
     if !problems.is_empty() {
         return Err(ChannelError::misconfigured(problems.join("; ")));
     }
 
     let (bot, name) = (user.username.escape_debug(), channel.name.unwrap_or_default());
-    let mut lines = vec![format!("the bot {bot} can read and post in #{}", name.escape_debug())];
-    if let Some(seconds @ 1..) = channel.rate_limit_per_user {
+    let mut lines = vec![format!("the bot {bot} can {can} #{}", name.escape_debug())];
+    if let Some(seconds @ 1..) = channel.rate_limit_per_user.filter(|_| publishes) {
         lines.push(format!("slowmode is on, so posts may be {seconds} s apart"));
     }
-    if uses_gateway {
-        // Polling covers for the gateway, so its trouble fails nothing.
-        lines.push(match gateway::locate(api).await {
-            Ok((_, starts)) => format!("{} gateway sessions are left today", starts.remaining),
-            Err(error) => format!("the channel will be polled: {error}"),
-        });
-    }
     Ok(lines)
+}
+
+/// Polling covers for the gateway, so its trouble fails nothing.
+pub async fn gateway(api: &Api) -> String {
+    match gateway::locate(api).await {
+        Ok((_, starts)) => format!("{} gateway sessions are left today", starts.remaining),
+        Err(error) => format!("the channel will be polled: {error}"),
+    }
 }
 
 /// Without this permission Discord answers with an empty history, and no error.

@@ -31,6 +31,8 @@ pub struct Site {
     pub addresses: Addresses,
     /// Where threads are created. A thread and its comments are below it.
     pub route: String,
+    /// Whether the operator lets anything be posted here.
+    pub publishes: bool,
 }
 
 impl Site {

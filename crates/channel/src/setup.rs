@@ -19,6 +19,8 @@ pub struct Setup {
     pub name: String,
     /// The keys that are particular to its kind, with `{ env = }` and `{ file = }` resolved.
     pub options: Value,
+    /// False if `publish` and `publish_echoes` are both off: `check` then asks for no right to post.
+    pub publishes: bool,
     /// What relative paths are relative to.
     pub base_dir: PathBuf,
     /// For a service where the relay signs its own uploads. It stays the same for one node key.

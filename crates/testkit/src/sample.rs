@@ -77,6 +77,7 @@ pub fn setup(relay: u8, options: Value, clock: Arc<dyn Clock>) -> Setup {
     Setup {
         name: "test".into(),
         options,
+        publishes: true,
         base_dir: ".".into(),
         service_key: key(relay),
         clock,

@@ -59,7 +59,8 @@ impl Gists {
             return Err(setup.error("token", "is needed to publish; to read only, set `follow`"));
         }
         let api = Api::new(setup, url, token)?;
-        let site = Site { addresses: Addresses::of_gists(&api.root), api, route: "/gists".into() };
+        let addresses = Addresses::of_gists(&api.root);
+        let site = Site { api, addresses, route: "/gists".into(), publishes: setup.publishes };
         Ok(Self { site, public, follow, has_listened: AtomicBool::new(false) })
     }
 
@@ -120,7 +121,7 @@ impl Forum for Gists {
 
     async fn check(&self) -> Result<Vec<String>> {
         let (api, mut lines) = (&self.site.api, vec![]);
-        if api.has_token() {
+        if api.has_token() && self.site.publishes {
             let need = Need {
                 scopes: &["gist"],
                 permission: "the account permission `Gists: Read and write`",
@@ -132,6 +133,9 @@ impl Forum for Gists {
                 "posts {visibility} gists as {}",
                 permission::check(api, need).await?
             ));
+        } else if api.has_token() {
+            api.get(&format!("{}?per_page=1", self.site.route)).await?.entries::<Gist>()?;
+            lines.push("reads those of its account's gists that the token may list".into());
         }
         for account in &self.follow {
             let answer = api.get(&format!("{}?per_page=1", public_gists_of(account))).await?;

@@ -22,6 +22,9 @@ impl Issues {
             lines.push("no `token`: posts nothing, and GitHub allows 60 requests an hour".into());
             return Ok(lines);
         }
+        if !self.site.publishes {
+            return Ok(lines);
+        }
         if repository.archived {
             return Err(self.problem("is archived; unarchive it under Settings > General"));
         }
@@ -66,7 +69,8 @@ impl Issues {
     }
 
     fn issues_permission(&self) -> String {
-        format!("the permission `Issues: Read and write` on {}", self.repo)
+        let access = if self.site.publishes { "Read and write" } else { "Read-only" };
+        format!("the permission `Issues: {access}` on {}", self.repo)
     }
 
     fn problem(&self, problem: &str) -> ChannelError {

@@ -56,7 +56,8 @@ impl Issues {
         }
         let api = Api::new(setup, url, token)?;
         let addresses = Addresses::of_issues(&api.root, &repo);
-        let site = Site { api, addresses, route: format!("/repos/{repo}/issues") };
+        let route = format!("/repos/{repo}/issues");
+        let site = Site { api, addresses, route, publishes: setup.publishes };
         Ok(Self { site, repo, label, visibility: Mutex::default() })
     }
 
