@@ -5,6 +5,7 @@ mod channels;
 mod checked;
 mod controls;
 mod credentials;
+mod cursors;
 mod estimate;
 pub(crate) mod evidence;
 pub(crate) mod export;

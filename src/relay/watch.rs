@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use beacon_relay_channel::{BroadcastChannel, ChannelError, Listen, Page, Progress};
-use beacon_relay_protocol::{Digest, time::plus};
+use beacon_relay_channel::{BroadcastChannel, ChannelError, Item, Listen, Page, Progress};
+use beacon_relay_protocol::time::plus;
 use jiff::Timestamp;
 
 use super::{
@@ -75,16 +75,22 @@ impl Watcher {
 
     pub async fn read_page(&mut self, wait: bool) -> Result<Result<Progress, ChannelError>> {
         let mut rescans = self.relay.store.signals.subscribe(Topic::Rescan(self.reader.clone()));
-        let began_at = *self.round_began_at.get_or_insert(self.relay.clock().now());
+        let mut began_at = *self.round_began_at.get_or_insert(self.relay.clock().now());
         let (reading, request) = self.request(wait).await?;
         let page = tokio::select! {
             page = self.adapter.listen(&request) => page,
             _ = rescans.changed() => Ok(Page { progress: Progress::More, ..Page::default() }),
         };
-        let Page { items, removed, cursor, progress } = match page {
+        let Page { items, mut removed, cursor, progress } = match page {
             Ok(page) => page,
             Err(error) => return Ok(Err(error)),
         };
+        if !self.believes(&removed, &items).await? {
+            // Those posts were not looked at, so this round must not pass for their last look.
+            began_at = looked_at_until(&reading);
+            self.round_began_at = Some(began_at);
+            removed.clear();
+        }
         let caught_up = progress != Progress::More;
         let cursor = cursor.filter(|cursor| Some(cursor) != reading.cursor.as_ref());
         // An idle channel costs no write, unless posts are owed a look and have just had one.
@@ -121,6 +127,22 @@ impl Watcher {
         Ok(Ok(progress))
     }
 
+    /// A service also says "not found" when access is lost, so only a healthy channel is believed.
+    /// A post that has just been read, or that the relay does not care about, is not worth a check.
+    async fn believes(&self, removed: &[String], items: &[Item]) -> Result<bool> {
+        let was_read = |address: &String| items.iter().any(|it| it.locator.address == *address);
+        let unread: Vec<String> = removed.iter().filter(|it| !was_read(it)).cloned().collect();
+        if unread.is_empty() {
+            return Ok(true);
+        }
+        let name = self.channel.name.clone();
+        let is_news = self.relay.store.read(move |db| {
+            let posts: Result<Vec<_>> = unread.iter().map(|it| db.threads_at(&name, it)).collect();
+            Ok(posts?.iter().flatten().any(|post| !post.removed))
+        });
+        Ok(!is_news.await? || self.adapter.check().await.is_ok())
+    }
+
     async fn request(&self, wait: bool) -> Result<(Reading, Listen)> {
         let (reader, channel) = (self.reader.clone(), self.channel.clone());
         self.relay
@@ -130,10 +152,7 @@ impl Watcher {
                     .reading(&reader)?
                     .ok_or_else(|| StoreError::Damaged(format!("{reader} has no cursor")))?;
                 let owed = match channel.abilities.polls_posts {
-                    true => db.owed_posts(
-                        &channel.name,
-                        reading.caught_up_at.unwrap_or(reading.first_configured_at),
-                    )?,
+                    true => db.owed_posts(&channel.name, looked_at_until(&reading))?,
                     false => vec![],
                 };
                 let listen =
@@ -144,48 +163,7 @@ impl Watcher {
     }
 }
 
-impl Relay {
-    /// Gives each new channel its cursor. One that a mirror newly needs is read from its beginning.
-    pub(super) async fn register_channels(&self) -> Result<()> {
-        self.write(|ledger| {
-            let config = &ledger.settings.config;
-            for channel in &ledger.settings.channels {
-                let (name, source) =
-                    (&channel.name, config.channels.iter().find(|it| it.name == channel.name));
-                let mirrors: Vec<_> = config
-                    .mirrors
-                    .iter()
-                    .filter(|it| it.from.contains(name) || it.to.contains(name))
-                    .collect();
-                let is_mirrored = !mirrors.is_empty();
-                let mirrors = mirrors
-                    .iter()
-                    .map(|it| format!("{:?} {:?} {}", it.from, it.to, it.copy))
-                    .collect::<String>();
-                // A cursor means nothing at another place, so a change of address starts afresh.
-                let place =
-                    Digest::of(source.map(crate::config::ChannelConfig::place).unwrap_or_default())
-                        .to_string();
-                let known = ledger.tx.reading(name)?;
-                let mut reading = known.clone().unwrap_or_else(|| Reading::new(name, ledger.now));
-                if reading.place != place {
-                    reading.rewind();
-                    (reading.since, reading.first_configured_at) =
-                        (Some(plus(ledger.now, -config.rules.pattern_window)), ledger.now);
-                }
-                if is_mirrored && (reading.mirrors != mirrors || reading.place != place) {
-                    reading.rewind();
-                }
-                (reading.mirrors, reading.place) = (mirrors, place);
-                if known.is_some() {
-                    reading.update(ledger.tx)?
-                } else {
-                    reading.insert(ledger.tx)?
-                }
-                channel.first_configured_at.get_or_init(|| reading.first_configured_at);
-            }
-            Ok(())
-        })
-        .await
-    }
+/// A window that ended before this time has had its last look.
+fn looked_at_until(reading: &Reading) -> Timestamp {
+    reading.caught_up_at.unwrap_or(reading.first_configured_at)
 }
