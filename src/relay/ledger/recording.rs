@@ -4,7 +4,11 @@ use std::sync::Arc;
 
 use beacon_relay_channel::{Locator, Replies};
 use beacon_relay_client::api::{DeliveryState, EventKind, Trust};
-use beacon_relay_protocol::{Code, Digest, DocumentKind, Record, canonical_agent_id, log::Entry};
+use beacon_relay_protocol::{
+    Code, Digest, DocumentKind, Record, canonical_agent_id,
+    log::Entry,
+    time::{CLOCK_SKEW, plus},
+};
 use jiff::Timestamp;
 
 use super::{Fate, Ledger, rivals};
@@ -304,8 +308,11 @@ impl Ledger<'_, '_> {
             address: locator.address.clone(),
             public: locator.public,
             seen_at: None,
-            // A beacon found after its window still gets one look.
-            look_until: is_thread.then(|| row.decides_at.max(self.now)),
+            // A beacon found after its window still gets one look, and one dated ahead a window's.
+            look_until: is_thread.then(|| {
+                let latest = row.rules.window_of(plus(self.now, CLOCK_SKEW)).decides_at;
+                row.decides_at.min(latest).max(self.now)
+            }),
             removed: false,
         }
     }
