@@ -1,6 +1,6 @@
 //! What an attempt leaves in the store, before and after it is made.
 
-use beacon_relay_channel::{ChannelError, Fault, Finding, Locator, Prepared};
+use beacon_relay_channel::{ChannelError, Fault, Finding, Locator, Prepared, Replies};
 use beacon_relay_client::api::DeliveryState::{self, Confirmed, Failed, Pending, Sent};
 use beacon_relay_protocol::time::plus;
 use jiff::{SignedDuration, Timestamp};
@@ -45,6 +45,13 @@ pub fn begin_attempt(
     if delivery.wake_at.is_none() {
         return Ok(Some(Outcome::Overtaken));
     }
+    // Its post was heard and is now not found, so a moderator may have deleted it.
+    if delivery.unsure
+        && channel.abilities.replies == Replies::Threaded
+        && let Some(post) = heard_post(ledger, channel, &delivery)?
+    {
+        return Ok(Some(Outcome::Found(Finding::Present(post))));
+    }
     if let Some(budget) = channel.abilities.daily_budget.filter(|_| prepared.cost > 0) {
         let spent =
             ledger.tx.spent_since(&channel.name, plus(now, SignedDuration::from_hours(-24)))?;
@@ -88,7 +95,7 @@ impl Outcome {
         let look_again_at = confirm_at.unwrap_or(plus(now, LONGEST_RETRY));
         match self {
             Self::Sent(post) => {
-                let state = if was_heard(ledger, channel, &delivery)? { Confirmed } else { Sent };
+                let state = heard_post(ledger, channel, &delivery)?.map_or(Sent, |_| Confirmed);
                 return ledger.posted(&mut delivery, state, post, confirm_at);
             }
             Self::Found(Finding::Present(post)) => {
@@ -140,13 +147,18 @@ impl Outcome {
 }
 
 /// The watcher can read a post back before its sender has the answer.
-fn was_heard(ledger: &Ledger<'_, '_>, channel: &Channel, delivery: &Delivery) -> Result<bool> {
+fn heard_post(
+    ledger: &Ledger<'_, '_>,
+    channel: &Channel,
+    delivery: &Delivery,
+) -> Result<Option<Locator>> {
     use beacon_relay_protocol::DocumentKind::{Beacon, Echo};
     let is_record = matches!(delivery.kind, Beacon | Echo);
     let Some(record) = delivery.record.filter(|_| is_record && channel.hears_its_posts()) else {
-        return Ok(false);
+        return Ok(None);
     };
-    Ok(ledger.tx.sighting(record, &channel.name)?.is_some_and(|post| post.seen_at.is_some()))
+    let heard = ledger.tx.sighting(record, &channel.name)?.filter(|post| post.seen_at.is_some());
+    Ok(heard.map(|post| Locator { address: post.address, public: post.public }))
 }
 
 fn dropped(ledger: &mut Ledger<'_, '_>, channel: &Channel, mut delivery: Delivery) -> Result<()> {
