@@ -7,11 +7,15 @@ use beacon_relay::{
 use beacon_relay_github_standin::{On, Repository, Switch};
 
 use super::{
-    cast::{allies, author, echoes, health, published, standing, states},
+    cast::{REASON, allies, author, echoes, health, published, relay_at, standing, states},
     venue::{Kind, REPO, Venue},
 };
 
-at_every_venue!(a_deleted_post_is_left_alone, a_locked_post_is_left_alone);
+at_every_venue!(
+    a_deleted_post_is_left_alone,
+    a_locked_post_is_left_alone,
+    a_post_that_was_heard_and_deleted_after_a_lost_answer_is_not_repeated
+);
 
 async fn a_deleted_post_is_left_alone(venue: Venue) {
     is_left_alone(&venue, Venue::delete).await;
@@ -19,6 +23,22 @@ async fn a_deleted_post_is_left_alone(venue: Venue) {
 
 async fn a_locked_post_is_left_alone(venue: Venue) {
     is_left_alone(&venue, Venue::lock).await;
+}
+
+async fn a_post_that_was_heard_and_deleted_after_a_lost_answer_is_not_repeated(venue: Venue) {
+    let mut node = relay_at(&venue, "origin").await;
+    let beacon = node.send(&author(), REASON).await;
+    venue.lose_next_answer();
+    node.settle().await;
+    node.settle().await;
+    let sightings = node.show(&beacon).await.sightings;
+    let heard = sightings.into_iter().find(|it| it.channel == venue.name()).unwrap();
+    venue.delete(&heard.locator.unwrap());
+    venue.pass_minutes(5);
+    node.echo(&beacon, &allies()[0]).await;
+    node.settle().await;
+    assert_eq!(venue.writes(), 1);
+    assert_eq!(states(&node, &beacon, &venue.name()).await, [Removed, Skipped]);
 }
 
 async fn is_left_alone(venue: &Venue, remove: fn(&Venue, &str)) {
