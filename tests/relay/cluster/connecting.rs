@@ -3,9 +3,7 @@
 use super::*;
 
 fn home_with(url: &str) -> Home {
-    let home = Home::with_config(&format!("database_url = \"{url}\"\n"));
-    database::keep_on_sqlite(&home.path(""));
-    home
+    Home::with_config(&format!("database_url = \"{url}\"\n")).on_sqlite()
 }
 
 #[test]

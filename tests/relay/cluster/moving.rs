@@ -1,5 +1,7 @@
 //! `move-store`
 
+use beacon_relay::protocol::escalation::State;
+
 use super::*;
 
 #[tokio::test]
@@ -16,8 +18,7 @@ async fn live_postgres_a_moved_store_keeps_its_log_its_cursors_and_what_it_still
         "[escalation]\nwindow = \"3s\"\ngrace = \"1s\"\n".into(),
     ];
     let config = config.concat();
-    let home = Home::with_config(&config);
-    database::keep_on_sqlite(&home.path(""));
+    let home = Home::with_config(&config).on_sqlite();
 
     let daemon = home.serve();
     let client = daemon.client(Role::Agent);
@@ -36,6 +37,9 @@ async fn live_postgres_a_moved_store_keeps_its_log_its_cursors_and_what_it_still
     home.write("status.json", home.stdout(&["status", "--json"]));
     let feed = whole_feed(&client).await;
     let after = Some(client.feed(&FeedQuery::default()).await.unwrap().next);
+    // An export shows each beacon's state, which must not change between the two that are compared.
+    let state = async || client.beacon(owed.id_as_spelled()).await.unwrap().overview.state;
+    eventually(async || state().await == State::Closed).await;
     let export = home.stdout(&["export"]);
 
     assert!(refusal(&home, &["move-store"]).contains("set database_url"));

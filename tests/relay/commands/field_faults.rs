@@ -23,7 +23,7 @@ async fn a_refused_connection_is_named_and_the_secrets_of_its_url_are_nowhere() 
         channel("ally", "json", &[json!({"feed_url": url, "token": secret, "publish": "off"})]),
         channel("held", "directory", &[json!({"path": "held", "publish": "review"})]),
     ];
-    let home = Home::with_config(&config.concat());
+    let home = Home::with_config(&config.concat()).on_sqlite();
     let daemon = home.serve_with(&[("HOOK", &url)]);
     let id = sent(&home, "No.");
     until_status(&daemon, |it| it.channels.iter().filter(|it| !it.healthy).count() == 3).await;

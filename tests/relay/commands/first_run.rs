@@ -11,7 +11,7 @@ fn mode(home: &Home, name: &str) -> u32 {
 
 #[tokio::test]
 async fn with_no_configuration_a_sent_beacon_is_delivered_and_lies_in_the_archive() {
-    let home = Home::new();
+    let home = Home::new().on_sqlite();
     let daemon = home.serve();
     let receipt = home.stdout(&send("They would mislead buyers.", &[]));
     let id = receipt.split(' ').next().unwrap();

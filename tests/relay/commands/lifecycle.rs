@@ -50,7 +50,7 @@ fn an_address_in_use_is_refused_with_the_fix() {
 }
 
 fn stopped_home() -> Home {
-    let home = Home::new();
+    let home = Home::new().on_sqlite();
     let daemon = home.serve();
     sent(&home, "No.");
     daemon.terminate();

@@ -4,7 +4,6 @@ use beacon_relay::{
     DataDir, Kinds, Relay, Role,
     channel::Clock,
     client::api::DeliveryState::{Confirmed, Pending, Sent},
-    config::ConfigFile,
 };
 use beacon_relay_testkit::{TestClock, sample};
 use jiff::Timestamp;
@@ -14,7 +13,7 @@ use super::{
     cast::{REASON, allies, author, listing, relay_at, states, within_a_minute},
     venue::{Kind, Venue},
 };
-use crate::support::{Home, Node, channel};
+use crate::support::{Home, Node, channel, database};
 
 /// Long enough for Discord to forget a nonce, so that only a look can prevent a second post.
 const MINUTES_AWAY: i64 = 5;
@@ -76,7 +75,7 @@ async fn a_relay_killed_while_it_posts_leaves_one_post() {
 
         // It comes back on the test's clock, so that the wait before the look takes no time.
         let data_dir = DataDir::new(home.path(""));
-        let (file, kinds) = (ConfigFile::of(&data_dir).unwrap(), Kinds::built_in());
+        let (file, kinds) = (database::config_file(&data_dir), Kinds::built_in());
         let relay = Relay::open_with_clock(data_dir, file, &kinds, clock).await.unwrap();
         let mut stepper = relay.stepper();
         venue.pass_minutes(MINUTES_AWAY);

@@ -9,14 +9,16 @@ use beacon_relay_testkit::{
 };
 use futures_util::{StreamExt, stream};
 
-use crate::support::{Node, listed};
+use crate::support::{Node, database, listed};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_write_ahead_log_stays_bounded_under_overlapping_readers_and_then_shrinks() {
     const BOUND: u64 = 80 << 20;
     let author = agent(1);
     let config = format!("[limits]\nper_agent_per_minute = 0\n{}", listed(&author, true));
-    let node = Node::start(&TestClock::manual(), &config).await;
+    let mut node = Node::new(&TestClock::manual()).await;
+    database::keep_on_sqlite(node.data_dir.path());
+    node.open(&config).await;
     let wal_bytes = || fs::metadata(node.path("relay.db-wal")).unwrap().len();
     let readers = [(); 3].map(|()| {
         let relay = node.relay().clone();

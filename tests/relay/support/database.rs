@@ -3,6 +3,8 @@
 
 use std::{fs, path::Path, process::Command};
 
+use beacon_relay::{DataDir, config::ConfigFile};
+
 const SERVER: &str = "BEACON_RELAY_TEST_DATABASE_URL";
 /// Kept in the data directory, so that every way of opening it finds the same store.
 const URL_FILE: &str = ".test-database-url";
@@ -39,4 +41,12 @@ pub fn psql(url: &str, sql: &str) -> String {
     let output = Command::new("psql").args([url, "-qAtXc", sql]).output().unwrap();
     assert!(output.status.success(), "{sql}: {output:?}");
     String::from_utf8(output.stdout).unwrap().trim().to_owned()
+}
+
+/// The data directory's configuration, for opening its relay in this process.
+pub fn config_file(data_dir: &DataDir) -> ConfigFile {
+    let path = data_dir.config_file();
+    let store = url_of(data_dir.path()).map(|url| format!("database_url = {url:?}\n"));
+    ConfigFile::parse(&(store.unwrap_or_default() + &fs::read_to_string(&path).unwrap()), &path)
+        .unwrap()
 }

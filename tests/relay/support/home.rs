@@ -28,6 +28,12 @@ impl Home {
         home
     }
 
+    /// For a test that is about SQLite's files, wherever the others keep their stores.
+    pub fn on_sqlite(self) -> Self {
+        database::keep_on_sqlite(self.0.path());
+        self
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }

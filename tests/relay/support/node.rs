@@ -13,7 +13,6 @@ use beacon_relay::{
         Client,
         api::{BeaconDetail, EchoReceipt},
     },
-    config::ConfigFile,
     protocol::{Author, Beacon},
 };
 use beacon_relay_testkit::{Server, TestClock, sample};
@@ -75,10 +74,7 @@ impl Node {
     pub async fn open(&mut self, config: &str) {
         self.stop();
         std::fs::write(self.data_dir.config_file(), config).unwrap();
-        let store =
-            database::url_of(self.data_dir.path()).map(|url| format!("database_url = {url:?}\n"));
-        let config = store.unwrap_or_default() + config;
-        let file = ConfigFile::parse(&config, &self.data_dir.config_file()).unwrap();
+        let file = database::config_file(&self.data_dir);
         let relay =
             Relay::open_with_clock(self.data_dir.clone(), file, &self.kinds, self.clock.clone());
         let relay = relay.await.unwrap();
