@@ -121,7 +121,9 @@ fn run(command: Command, globals: Globals, kinds: Kinds) -> Result<()> {
     };
     output::start_logging(matches!(command, Command::Serve(_)))?;
     let context = Context::new(globals, kinds, matches!(command, Command::Init))?;
-    runtime.enable_all().build()?.block_on(async {
+    // The store's writer needs a core of its own; sharing one with a worker costs a fifth of intake.
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    runtime.worker_threads(cores.saturating_sub(1).max(1)).enable_all().build()?.block_on(async {
         match command {
             Command::Serve(args) => serve::run(&context, args).await,
             Command::Init => setup::init(&context),

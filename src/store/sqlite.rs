@@ -29,11 +29,12 @@ pub fn open_writer(path: &Path) -> Result<Connection> {
     let mut connection =
         open(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE)?;
     let format = format_of(&connection)?;
+    // A larger cache is slower: most commits walk all of it, and the system caches the file anyway.
     connection.execute_batch(
         "PRAGMA journal_mode = WAL;
          PRAGMA synchronous = FULL;
          PRAGMA fullfsync = ON;
-         PRAGMA cache_size = -32768;
+         PRAGMA cache_size = -4000;
          PRAGMA wal_autocheckpoint = 8000;",
     )?;
     if format < MIGRATIONS.len() {

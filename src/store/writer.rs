@@ -2,7 +2,7 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    ops::{Deref, Range},
+    ops::Deref,
     panic::{AssertUnwindSafe, catch_unwind},
     path::Path,
     sync::{Arc, Mutex, PoisonError, mpsc},
@@ -16,10 +16,6 @@ use tokio::sync::{oneshot, watch};
 use super::{Db, Result, StoreError, sql::table, sqlite};
 
 const CHANGES_PER_COMMIT: usize = 256;
-/// A commit costs as much as ten changes. So while groups show several callers at work, yet stay
-/// small, the writer lets more changes gather first. A lone caller never waits.
-const GATHER_AFTER_GROUP_OF: Range<usize> = 4..32;
-const GATHER_FOR: Duration = Duration::from_micros(500);
 const IDLE_AFTER: Duration = Duration::from_secs(5);
 
 table! {
@@ -118,16 +114,7 @@ impl Writer {
                 Ok(first) => {
                     let group =
                         [first].into_iter().chain(changes.try_iter()).take(CHANGES_PER_COMMIT);
-                    let mut size = 0;
-                    commit_group(
-                        &connection,
-                        group.inspect(|_| size += 1),
-                        &signals,
-                        &shared_failure,
-                    );
-                    if GATHER_AFTER_GROUP_OF.contains(&size) {
-                        thread::sleep(GATHER_FOR);
-                    }
+                    commit_group(&connection, group, &signals, &shared_failure);
                 }
                 Err(mpsc::RecvTimeoutError::Timeout) => {}
                 Err(mpsc::RecvTimeoutError::Disconnected) => return,
