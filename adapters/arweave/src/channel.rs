@@ -14,6 +14,7 @@ use crate::{
     listen::Listener,
     publisher::{Payer, Publisher},
     service::{excerpt, passing},
+    winston::Winston,
 };
 
 pub struct Arweave {
@@ -47,6 +48,7 @@ impl BroadcastChannel for Arweave {
             confirm_every: Some(self.confirm_every),
             concurrency: 8,
             daily_budget,
+            show_cost: |cost| format!("{} AR", Winston(cost.into())),
             content_scheme: Some(SCHEME),
             ..Abilities::default()
         }

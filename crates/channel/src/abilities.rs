@@ -25,6 +25,8 @@ pub struct Abilities {
     pub poll: SignedDuration,
     /// The most that [`Prepared::cost`](crate::Prepared::cost) may add up to in any 24 hours.
     pub daily_budget: Option<u64>,
+    /// Spells a cost for people, with its unit.
+    pub show_cost: fn(u64) -> String,
     /// Locators with this prefix are content ids, which `fetch` can resolve for a pointer.
     pub content_scheme: Option<&'static str>,
 }
@@ -54,6 +56,7 @@ impl Default for Abilities {
             max_document_bytes: limits::DOCUMENT_BYTES,
             poll: SignedDuration::from_secs(30),
             daily_budget: None,
+            show_cost: |cost| cost.to_string(),
             content_scheme: None,
         }
     }

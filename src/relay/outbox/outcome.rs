@@ -49,9 +49,10 @@ pub fn begin_attempt(
         let spent =
             ledger.tx.spent_since(&channel.name, plus(now, SignedDuration::from_hours(-24)))?;
         if spent.saturating_add(prepared.cost) > budget {
+            let [spent, budget, cost] =
+                [spent, budget, prepared.cost].map(channel.abilities.show_cost);
             let message = format!(
-                "the daily budget is used up: {spent} of {budget} spent, and this post costs {}",
-                prepared.cost
+                "the daily budget is used up: {spent} of {budget} spent, and this post costs {cost}"
             );
             return Ok(Some(Outcome::NotSent(ChannelError::new(Fault::Unfunded, message))));
         }
