@@ -105,7 +105,8 @@ impl Db<'_> {
         self.first(sql, &[&channel, &previous])
     }
 
-    /// One turn's ready deliveries that are urgent at `time`, soonest deadline first.
+    /// One turn's ready deliveries that are urgent at `time`, soonest deadline first. At one
+    /// deadline `pending` sorts before `sent`, so looks at unmined posts cannot starve a mirror.
     pub fn ready(
         self,
         channel: &str,
@@ -114,7 +115,7 @@ impl Db<'_> {
         limit: u32,
     ) -> Result<Vec<Delivery>> {
         let sql = Delivery::select(
-            "WHERE wake_at = 0 AND channel = ? AND turn = ? AND urgent_until > ? ORDER BY urgent_until, id LIMIT ?",
+            "WHERE wake_at = 0 AND channel = ? AND turn = ? AND urgent_until > ? ORDER BY urgent_until, state, id LIMIT ?",
         );
         self.all(&sql, &[&channel, &turn, &time, &limit])
     }

@@ -130,7 +130,7 @@ CREATE TABLE deliveries (
 );
 CREATE INDEX deliveries_by_record ON deliveries (record);
 CREATE INDEX feed ON deliveries (feed_position) WHERE feed_position IS NOT NULL;
-CREATE INDEX deliveries_ready ON deliveries (channel, turn, urgent_until) WHERE wake_at = 0;
+CREATE INDEX deliveries_ready ON deliveries (channel, turn, urgent_until, state) WHERE wake_at = 0;
 CREATE INDEX deliveries_asleep ON deliveries (channel, wake_at) WHERE wake_at > 0;
 CREATE INDEX deliveries_waiting ON deliveries (waits_for) WHERE waits_for IS NOT NULL;
 CREATE INDEX deliveries_unfinished ON deliveries (state, channel)
