@@ -61,8 +61,9 @@ pub async fn run(context: &Context, Args { from, to, copy, dry_run }: Args) -> R
     context.print(&report, |text| {
         text.row(["Read", &report.read.to_string()])
             .row([if dry_run { "Would copy" } else { "Copied" }, &report.copied.to_string()]);
-        if dry_run {
-            text.row(["Bytes", &report.bytes.to_string()]).row(["Cost", &report.cost.to_string()]);
+        if dry_run && report.done {
+            let cost = report.cost_text.as_deref().unwrap_or("no fee that the relay pays");
+            text.row(["Bytes", &report.bytes.to_string()]).row(["Cost", cost]);
         }
         for (label, count) in [("Still queued", report.waiting), ("Held for review", report.held)] {
             (count > 0).then(|| text.row([label, &count.to_string()]));
@@ -71,7 +72,10 @@ pub async fn run(context: &Context, Args { from, to, copy, dry_run }: Args) -> R
             .skipped
             .iter()
             .for_each(|(cause, count)| _ = text.row(["Skipped", &format!("{count} {cause}")]));
-        report.accounts.iter().for_each(|locator| _ = text.row(["Account", locator]));
+        if !report.accounts.is_empty() {
+            text.line("Manifests and checkpoint:");
+            report.accounts.iter().for_each(|locator| _ = text.line(format!("  {locator}")));
+        }
     })?;
     match report.error {
         Some(error) => bail!("{error}"),

@@ -1,9 +1,6 @@
 //! From a channel's items to stored records: found in order, verified on all cores, written in chunks.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    sync::Arc,
-};
+use std::{collections::HashMap, sync::Arc};
 
 use beacon_relay_channel::{Item, finder};
 use beacon_relay_protocol::{
@@ -19,6 +16,7 @@ use super::{
     compute,
     ledger::{Arrival, Fate, Heard, Ledger, Outcome},
     lines::RECORDS_PER_WRITE,
+    mirror::Tally,
 };
 use crate::{
     config::{Mirror, RELAY},
@@ -27,35 +25,6 @@ use crate::{
         sightings::{Attestation, Reject},
     },
 };
-
-/// What a mirror that runs once did with the records it was given.
-#[derive(Clone, Debug, Default)]
-pub struct Tally {
-    pub read: u64,
-    pub queued: u64,
-    pub held: u64,
-    pub skipped: BTreeMap<&'static str, u64>,
-}
-
-impl Tally {
-    pub fn count(&mut self, fate: Fate) {
-        self.read += 1;
-        match fate {
-            Fate::Queued => self.queued += 1,
-            Fate::Held => self.held += 1,
-            Fate::Skipped(cause) => *self.skipped.entry(cause).or_default() += 1,
-        }
-    }
-
-    pub fn add(&mut self, other: Self) {
-        (self.read, self.queued, self.held) =
-            (self.read + other.read, self.queued + other.queued, self.held + other.held);
-        other
-            .skipped
-            .into_iter()
-            .for_each(|(cause, count)| *self.skipped.entry(cause).or_default() += count);
-    }
-}
 
 /// One thing in an item, before or after its record is verified.
 enum Piece<R> {
@@ -222,15 +191,17 @@ fn record(ledger: &mut Ledger<'_, '_>, chunk: Chunk<Checked>) -> Result<Tally> {
             Piece::Record(checked) => {
                 let only_keeps = heard.mirror.as_ref().is_some_and(|mirror| mirror.to[0] == RELAY);
                 let recorded = ledger.record(checked, &Arrival::Heard(heard))?;
+                let was_kept = only_keeps && recorded.outcome == Outcome::Duplicate;
                 match recorded.fate {
-                    Some(Fate::Queued) if only_keeps && recorded.outcome == Outcome::Duplicate => {
-                        tally.count(Fate::Skipped("already there"))
+                    Some(Fate::Copied) if was_kept => {
+                        tally.count(recorded.stored.seq, Fate::ALREADY_THERE)
                     }
-                    fate => fate.into_iter().for_each(|fate| tally.count(fate)),
+                    Some(fate) => tally.count(recorded.stored.seq, fate),
+                    None => {}
                 }
             }
             Piece::Unreadable(cause) => {
-                tally.count(Fate::Skipped("unreadable"));
+                tally.count_unreadable();
                 let (channel, address) = (heard.channel.name.clone(), heard.locator.address);
                 ledger.tx.keep_reject(&Reject {
                     channel,

@@ -5,7 +5,6 @@ mod channels;
 mod checked;
 mod controls;
 mod credentials;
-mod estimate;
 pub(crate) mod evidence;
 pub(crate) mod export;
 mod hearing;

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::{
     Channel, Relay,
-    hearing::Tally,
+    mirror::Tally,
     workers::{Backoff, Next},
 };
 use crate::{

@@ -166,17 +166,11 @@ impl Db<'_> {
         self.all(&sql, &[&channel, &state, &limit])
     }
 
-    pub fn count_mirrored(self, channel: &str, state: DeliveryState) -> Result<u64> {
-        let sql =
-            "SELECT COUNT(*) FROM deliveries WHERE manifest_owed = 1 AND channel = ? AND state = ?";
-        self.one(sql, &[&channel, &state])
-    }
-
-    /// Leaves out those behind a beacon that only the operator can move.
-    pub fn count_mirrored_under_way(self, channel: &str) -> Result<u64> {
-        let sql = "SELECT COUNT(*) FROM deliveries copy WHERE manifest_owed = 1 AND channel = ? AND state = 'pending'
+    /// The records of pending copies, without those behind a beacon that only the operator can move.
+    pub fn mirrored_under_way(self, channel: &str) -> Result<Vec<i64>> {
+        let sql = "SELECT record FROM deliveries copy WHERE manifest_owed = 1 AND channel = ? AND state = 'pending'
                    AND (wake_at IS NOT NULL OR (SELECT state FROM deliveries WHERE id = copy.waits_for) = 'pending')";
-        self.one(sql, &[&channel])
+        self.all(sql, &[&channel])
     }
 
     /// Manifests and checkpoints that are not yet sent.

@@ -4,11 +4,11 @@ use beacon_relay_client::api::{CopyWhat, DeliveryState, Publish};
 use beacon_relay_protocol::{Code, DocumentKind, Manifest, ManifestEntry, log::Checkpoint};
 use jiff::Timestamp;
 
-use super::{Arrival, Count, Ledger, queue::Order};
+use super::{Arrival, Count, Ledger, leader, queue::Order};
 use crate::{
     config::{Mirror, RELAY},
-    relay::{Channel, views},
-    store::{Result, deliveries::Delivery, records::Stored, sightings::Sighting},
+    relay::{Channel, notices, views},
+    store::{Db, Result, deliveries::Delivery, records::Stored, sightings::Sighting},
 };
 
 /// All mirrored copies share one turn. No agent id has a control character.
@@ -18,37 +18,46 @@ pub const MIRROR_TURN: &str = "\u{7f}mirror";
 const MANIFEST_ENTRIES: u32 = 100;
 
 /// What a mirror did with one record.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fate {
+    Copied,
     Queued,
     Held,
     Skipped(&'static str),
 }
 
 impl Fate {
-    pub fn skipped(self) -> Option<&'static str> {
-        if let Self::Skipped(cause) = self { Some(cause) } else { None }
-    }
+    pub const ALREADY_THERE: Self = Self::Skipped("already there");
+    pub const NOT_ESCALATED: Self = Self::Skipped("not escalated");
+    pub const UNREADABLE: Self = Self::Skipped("unreadable");
 }
 
-/// The fate of a record whose delivery to the target is in this state.
-pub fn fate_of(state: DeliveryState) -> Fate {
-    match state {
-        DeliveryState::Pending => Fate::Queued,
+/// The fate of a record that has this delivery to the target.
+pub fn fate_of(db: Db<'_>, delivery: &Delivery) -> Result<Fate> {
+    Ok(match delivery.state {
+        DeliveryState::Pending => match delivery.waits_for.filter(|_| delivery.wake_at.is_none()) {
+            // An echo shares the lot of the beacon that it waits for.
+            Some(beacon) => fate_of(db, &db.delivery(beacon)?)?,
+            None => Fate::Queued,
+        },
         DeliveryState::Held => Fate::Held,
-        DeliveryState::Sent | DeliveryState::Confirmed => Fate::Skipped("already there"),
+        DeliveryState::Sent | DeliveryState::Confirmed => Fate::ALREADY_THERE,
         DeliveryState::Failed => Fate::Skipped("refused by the service"),
         DeliveryState::Declined | DeliveryState::Removed | DeliveryState::Skipped => {
             Fate::Skipped("rejected or removed there")
         }
-    }
+    })
+}
+
+pub fn mode_for(target: &Channel, kind: DocumentKind) -> Publish {
+    if kind == DocumentKind::Echo { target.policy.publish_echoes } else { target.policy.publish }
 }
 
 /// Why a target in this mode does not take a record.
-pub fn mode_obstacle(mode: Publish, escalated: bool) -> Option<&'static str> {
+pub fn mode_obstacle(mode: Publish, escalated: bool) -> Option<Fate> {
     match mode {
-        Publish::Off => Some("the target takes no echoes"),
-        Publish::Escalated if !escalated => Some("not escalated"),
+        Publish::Off => Some(Fate::Skipped("the target takes no echoes")),
+        Publish::Escalated if !escalated => Some(Fate::NOT_ESCALATED),
         _ => None,
     }
 }
@@ -139,8 +148,18 @@ impl Ledger<'_, '_> {
         })
     }
 
+    /// Copies a record that is already in the store, for a mirror that runs once.
+    pub fn copy_stored(&mut self, mut row: Stored, mirror: &Mirror) -> Result<Fate> {
+        if wanted(mirror.copy, &row).is_ok() {
+            self.make_permanent(&mut row)?;
+        }
+        let beacons = self.tx.beacons_with_id(row.beacon_id)?;
+        let beacon = if row.kind == DocumentKind::Beacon { Some(&row) } else { leader(&beacons) };
+        self.copy(&row, beacon, mirror.copy, &mirror.to[0])
+    }
+
     /// Queues a permanent record for `target`, under that channel's own mode.
-    pub fn copy(
+    fn copy(
         &mut self,
         record: &Stored,
         beacon: Option<&Stored>,
@@ -151,20 +170,19 @@ impl Ledger<'_, '_> {
         if let Err(cause) = wanted(what, record).and(record.log_index.ok_or("too many copies")) {
             return Ok(Fate::Skipped(cause));
         }
-        let Some(channel) = settings.channel(target) else { return Ok(Fate::Queued) };
+        let Some(channel) = settings.channel(target) else { return Ok(Fate::Copied) };
         let places = self.places(record)?;
-        let is_beacon = record.kind == DocumentKind::Beacon;
-        let mode = if is_beacon { channel.policy.publish } else { channel.policy.publish_echoes };
+        let mode = mode_for(channel, record.kind);
         let tally = if mode == Publish::Escalated { self.tx.tally(record.seq)? } else { None };
         let escalated = tally.filter(|tally| tally.escalated_at.is_some());
         if let Some(delivery) = places.delivery(channel, record.kind) {
-            return Ok(fate_of(delivery.state));
+            return fate_of(**self.tx, delivery);
         }
         let seen = places.sighting(channel).filter(|_| !channel.is_feed());
-        if let Some(cause) =
-            seen.map(|_| "already there").or(mode_obstacle(mode, escalated.is_some()))
+        if let Some(fate) =
+            seen.and(Some(Fate::ALREADY_THERE)).or(mode_obstacle(mode, escalated.is_some()))
         {
-            return Ok(Fate::Skipped(cause));
+            return Ok(fate);
         }
         let body = escalated.map(|it| {
             Count::of_trusted(**self.tx, record, Some(&it), self.now)?
@@ -176,36 +194,32 @@ impl Ledger<'_, '_> {
             mirrored: true,
             ..Order::new(channel, record, beacon, mode)
         };
-        Ok(match self.enqueue(order)? {
-            Delivery { feed_position: Some(_), .. } => Fate::Queued,
-            // An echo behind a beacon that is held waits for the same approval.
-            Delivery {
-                state: DeliveryState::Pending,
-                wake_at: None,
-                waits_for: Some(parent),
-                ..
-            } => {
-                if self.tx.delivery(parent)?.state == DeliveryState::Pending {
-                    Fate::Queued
-                } else {
-                    Fate::Held
-                }
-            }
-            delivery => fate_of(delivery.state),
-        })
+        let delivery = self.enqueue(order)?;
+        // History is held in silence, or one run would send the contact thousands of notices.
+        if let Some(beacon) = beacon.filter(|beacon| self.now < beacon.decides_at)
+            && let Some(notice) = notices::held(record, beacon, std::slice::from_ref(&delivery))
+        {
+            self.tell_contact(Some(record), &notice)?;
+        }
+        if delivery.feed_position.is_some() {
+            Ok(Fate::Copied)
+        } else {
+            fate_of(**self.tx, &delivery)
+        }
     }
 
-    /// Queues a manifest of some copies that have arrived and none lists yet, if there are any.
+    /// Copies that have arrived, and that no manifest lists yet.
+    pub fn unlisted_copies(&self, channel: &Channel, limit: u32) -> Result<Vec<Delivery>> {
+        let mut copies = self.tx.mirrored(&channel.name, DeliveryState::Confirmed, limit)?;
+        let room = limit - copies.len() as u32;
+        copies.extend(self.tx.mirrored(&channel.name, DeliveryState::Sent, room)?);
+        Ok(copies)
+    }
+
+    /// Queues a manifest of some unlisted copies, if there are any.
     pub fn manifest_on(&mut self, channel: &Channel) -> Result<Option<Delivery>> {
-        let mut copies =
-            self.tx.mirrored(&channel.name, DeliveryState::Confirmed, MANIFEST_ENTRIES)?;
-        copies.extend(self.tx.mirrored(
-            &channel.name,
-            DeliveryState::Sent,
-            MANIFEST_ENTRIES - copies.len() as u32,
-        )?);
         let mut records = vec![];
-        for copy in copies {
+        for copy in self.unlisted_copies(channel, MANIFEST_ENTRIES)? {
             let record = self.tx.record(copy.record.unwrap_or_default())?;
             records.push(self.manifest_entry(&record)?);
             Delivery { manifest_owed: false, ..copy }.update(self.tx)?;
@@ -225,7 +239,9 @@ impl Ledger<'_, '_> {
 
     fn manifest_entry(&self, record: &Stored) -> Result<ManifestEntry> {
         let sightings = self.tx.sightings(record.seq)?;
-        let first = views::sightings(**self.tx, record)?.into_iter().min_by_key(|it| it.seen_at);
+        // Anyone can write a manifest, so what others say is not signed again as this relay's word.
+        let first =
+            views::sightings(**self.tx, record)?.into_iter().find(|it| it.attested_by.is_none());
         let is_public =
             |address: &String| sightings.iter().any(|it| it.public && it.address == *address);
         Ok(ManifestEntry {
@@ -233,9 +249,7 @@ impl Ledger<'_, '_> {
             beacon_id: record.beacon_id,
             copy_key: record.copy_key,
             seen_at: first.as_ref().map_or(record.recorded_at, |it| it.seen_at),
-            locator: first.as_ref().and_then(|it| {
-                it.locator.clone().filter(|address| it.attested_by.is_some() || is_public(address))
-            }),
+            locator: first.as_ref().and_then(|it| it.locator.clone()).filter(is_public),
             channel: first.map_or_else(|| RELAY.to_owned(), |it| it.channel),
         })
     }

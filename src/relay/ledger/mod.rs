@@ -18,7 +18,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 pub use judging::{Count, state_of};
-pub use mirroring::{Fate, MIRROR_TURN, Standing, fate_of, mode_obstacle, wanted};
+pub use mirroring::{Fate, MIRROR_TURN, Standing, fate_of, mode_for, mode_obstacle, wanted};
 pub use recording::{Arrival, Heard, Outcome, Recorded};
 pub use rivals::leader;
 use uuid::Uuid;

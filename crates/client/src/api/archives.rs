@@ -39,10 +39,12 @@ pub struct MirrorReport {
     pub held: u64,
     /// By cause.
     pub skipped: BTreeMap<String, u64>,
-    /// Of what a dry run would copy.
+    /// Of what a dry run would copy or hold.
     pub bytes: u64,
     /// In the target's unit; winston on Arweave.
     pub cost: u64,
+    /// The same for people, such as `0.02 AR`. Null where the relay pays no fee.
+    pub cost_text: Option<String>,
     /// Locators of the manifests, then of the checkpoint.
     pub accounts: Vec<String>,
     pub done: bool,
