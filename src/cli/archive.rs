@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::{Context as _, Result};
 use beacon_relay_client::api::{BadLine, ImportReport};
-use beacon_relay_protocol::{Document, DocumentKind, json, limits, log::Checkpoint};
+use beacon_relay_protocol::{json, limits};
 use jiff::Timestamp;
 
 use super::{
@@ -168,14 +168,9 @@ fn signed_note(bytes: &[u8]) -> Result<String> {
     if !bytes.trim_ascii_start().starts_with(b"{") {
         return Ok(str::from_utf8(bytes)?.replace("\r\n", "\n").trim().to_owned() + "\n");
     }
-    let document = Document::parse(bytes)?;
-    let holder = if document.kind() == DocumentKind::Evidence {
-        document.object()["evidence"].get("checkpoint")
-    } else {
-        document.object().get("checkpoint")
-    };
-    Ok(holder
-        .and_then(|note| note.as_str())
-        .map_or_else(|| Checkpoint::note_in(&document), Ok)?
-        .to_owned())
+    let object: serde_json::Value = serde_json::from_slice(bytes)?;
+    let note = ["/checkpoint/note", "/evidence/checkpoint", "/checkpoint"]
+        .into_iter()
+        .find_map(|place| object.pointer(place)?.as_str());
+    Ok(note.context("it holds no checkpoint")?.to_owned())
 }

@@ -130,14 +130,11 @@ impl Audit {
             ));
         }
         let hashes = log::grow(frontier, leaf.position, &leaf.entry);
-        // After one wrong entry every hash above it is wrong too, and naming those adds nothing.
-        if hashes.first_chunk::<32>() != leaf.hashes.first_chunk()
-            || (hashes != leaf.hashes && self.problem_count == 0)
-        {
-            self.problem(format!(
-                "log entry {} was altered or moved: {}",
-                leaf.position, leaf.entry
-            ));
+        if hashes.first_chunk::<32>() != leaf.hashes.first_chunk() {
+            self.problem(format!("log entry {} was altered: {}", leaf.position, leaf.entry));
+        } else if hashes != leaf.hashes && self.problem_count == 0 {
+            // The fault may lie in any entry below, and every later hash above it is wrong too.
+            self.problem(format!("the hashes over log entries 0 to {} are wrong", leaf.position));
         }
         match finding {
             Ok(verified) => self.unverifiable += u64::from(!verified),

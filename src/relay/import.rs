@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use beacon_relay_client::api::{BadLine, ImportReport};
-use beacon_relay_protocol::{Code, Document, HandIn, Invalid, Keyring, json, limits};
+use beacon_relay_protocol::{
+    Code, Document, DocumentKind, HandIn, Invalid, Keyring, Record, Summary, json, limits,
+};
 use bytes::Bytes;
 use jiff::Timestamp;
 use serde_json::value::RawValue;
@@ -51,8 +53,14 @@ fn read_line(line: &[u8], keyring: &Keyring, now: Timestamp) -> Line {
     let mut members: BTreeMap<String, &RawValue> =
         serde_json::from_slice(json::skip_byte_order_mark(line)).unwrap_or_default();
     let Some(history) = members.remove(HISTORY_MEMBER) else {
-        let records = Document::parse(line)?.records(None).into_iter();
-        let checked = records.map(|record| Checked::stripped(record?, keyring, now)?.verified());
+        let document = Document::parse(line)?;
+        let records = document.records(None);
+        if records.is_empty() {
+            let detail = format!("this {} holds no beacon or echo", document.kind());
+            return Err(Invalid::new(Code::BadField, detail));
+        }
+        let checked =
+            records.into_iter().map(|record| Checked::stripped(record?, keyring, now)?.verified());
         return checked.map(|checked| Ok((checked?, Arrival::Imported(None)))).collect();
     };
     let history: History = serde_json::from_str(history.get()).map_err(|error| {
@@ -64,7 +72,31 @@ fn read_line(line: &[u8], keyring: &Keyring, now: Timestamp) -> Line {
     let kept_unverified = !history.verified
         && checked.verdict.as_ref().is_err_and(|flaw| flaw.code == Code::UnknownKey);
     let checked = if kept_unverified { checked } else { checked.verified()? };
+    if let Some(summary) = &history.escalation {
+        check_summary(summary, &checked, keyring, now)?;
+    }
     Ok(vec![(checked, Arrival::Imported(Some(Box::new(history))))])
+}
+
+/// This relay will sign the summary, so it must be this beacon's and carry no forgery.
+fn check_summary(
+    summary: &Summary,
+    beacon: &Checked,
+    keyring: &Keyring,
+    now: Timestamp,
+) -> Result<(), Invalid> {
+    let fault =
+        |code, what: &str| Invalid::new(code, format!("{HISTORY_MEMBER}.escalation {what}"));
+    if summary.digest != beacon.digest || beacon.record.kind() != DocumentKind::Beacon {
+        return Err(fault(Code::BadField, "is the summary of another beacon"));
+    }
+    for echo in summary.echoes()? {
+        // An echo whose agent is not listed here is reported on its own line.
+        if keyring.verify(&Record::Echo(echo), now).is_err_and(|it| it.code != Code::UnknownKey) {
+            return Err(fault(Code::BadSignature, "carries an echo that does not verify"));
+        }
+    }
+    Ok(())
 }
 
 fn record_line(ledger: &mut Ledger<'_, '_>, line: Line) -> Result<Result<Vec<Outcome>, Invalid>> {

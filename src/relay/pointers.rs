@@ -30,6 +30,12 @@ fn gateway<'a>(settings: &'a Settings, locator: &str) -> Option<&'a Arc<dyn Broa
 }
 
 pub fn keep(ledger: &mut Ledger<'_, '_>, heard: &Heard, pointer: Pointer) -> Result<()> {
+    for beacon in ledger.tx.beacons_with_id(pointer.beacon_id)? {
+        let is_meant = beacon.digest == pointer.digest && beacon.signer.is_some();
+        if is_meant && ledger.tx.sighting(beacon.seq, &heard.channel.name)?.is_some() {
+            return Ok(());
+        }
+    }
     let settings = ledger.settings;
     let resolvable =
         pointer.locators.into_iter().filter(|locator| gateway(settings, locator).is_some());
