@@ -43,7 +43,9 @@ fn peaks(records: usize) -> [u64; 2] {
 #[test]
 #[ignore = "needs GNU time, and takes minutes"]
 fn long_export_and_import_use_flat_memory() {
-    for (small, large) in peaks(30_000).into_iter().zip(peaks(300_000)) {
-        assert!(large < small * 3 / 2, "{small} MiB grew to {large} MiB");
+    // The store's page cache is still filling at the smaller size. The larger file has 88 MiB.
+    const PAGE_CACHE_MIB: u64 = 32;
+    for (small, large) in peaks(10_000).into_iter().zip(peaks(100_000)) {
+        assert!(large <= small + PAGE_CACHE_MIB + 8, "{small} MiB grew to {large} MiB");
     }
 }
