@@ -1,7 +1,6 @@
 //! Which deliveries go next, and what exactly each one sends.
 
 use beacon_relay_channel::{Outgoing, Replies};
-use beacon_relay_client::api::Publish;
 use beacon_relay_protocol::{Digest, DocumentKind, Pointer};
 use jiff::Timestamp;
 
@@ -52,9 +51,8 @@ impl Turns {
                 }
                 _ => break,
             }
-            if !(self.mirrors_wait && turn == MIRROR_TURN)
-                && !db.ready(channel, &turn, urgent_at, 1)?.is_empty()
-            {
+            let may_go = !self.mirrors_wait || turn != MIRROR_TURN;
+            if may_go && !db.ready(channel, &turn, urgent_at, 1)?.is_empty() {
                 turns.push(turn.clone());
             }
         }
@@ -70,7 +68,7 @@ impl Turns {
 pub struct Job {
     pub delivery: Delivery,
     pub outgoing: Outgoing,
-    /// False if the operator has turned the channel off since this was queued.
+    /// False if the operator has chosen a stricter mode since this was queued.
     pub is_allowed: bool,
 }
 
@@ -119,12 +117,11 @@ impl Job {
             closes_at,
             parent,
         };
-        let mode = if delivery.kind == DocumentKind::Echo {
-            channel.policy.publish_echoes
-        } else {
-            channel.policy.publish
-        };
-        Ok(Self { delivery, outgoing, is_allowed: mode != Publish::Off })
+        Ok(Self {
+            is_allowed: channel.policy.objection_to(&delivery).is_none(),
+            delivery,
+            outgoing,
+        })
     }
 
     /// Evidence is written when first sent, and stored so that every attempt sends the same.
