@@ -5,6 +5,7 @@ mod channels;
 mod checked;
 mod controls;
 mod credentials;
+mod cursors;
 pub(crate) mod evidence;
 pub(crate) mod export;
 mod hearing;
