@@ -48,6 +48,8 @@ impl Service {
                 let mut options = wallets[relay].options(&arlocal.url);
                 // Other tests use the same chain.
                 options["follow"] = json!(wallets.each_ref().map(|it| it.address));
+                // arlocal is slow to answer a thousand looks, and hearing a post confirms it too.
+                options["confirm_every"] = "1h".into();
                 options
             }
             Self::Kubo(urls) => json!({"url": urls[relay]}),
