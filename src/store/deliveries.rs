@@ -107,7 +107,8 @@ impl Db<'_> {
         self.first(sql, &[&channel, &previous])
     }
 
-    /// One turn's ready deliveries that are urgent at `time`, soonest deadline first.
+    /// One turn's ready deliveries that are urgent at `time`, soonest deadline first. At one
+    /// deadline `pending` sorts before `sent`, so looks at unmined posts cannot starve a mirror.
     pub fn ready(
         self,
         channel: &str,
@@ -116,7 +117,7 @@ impl Db<'_> {
         limit: u32,
     ) -> Result<Vec<Delivery>> {
         let sql = Delivery::select(
-            "WHERE wake_at = 0 AND channel = ? AND turn = ? AND urgent_until > ? ORDER BY urgent_until, id LIMIT ?",
+            "WHERE wake_at = 0 AND channel = ? AND turn = ? AND urgent_until > ? ORDER BY urgent_until, state, id LIMIT ?",
         );
         self.all(&sql, &[&channel, &turn, &time, &limit])
     }
@@ -167,17 +168,11 @@ impl Db<'_> {
         self.all(&sql, &[&channel, &state, &limit])
     }
 
-    pub fn count_mirrored(self, channel: &str, state: DeliveryState) -> Result<u64> {
-        let sql =
-            "SELECT COUNT(*) FROM deliveries WHERE manifest_owed = 1 AND channel = ? AND state = ?";
-        self.one(sql, &[&channel, &state])
-    }
-
-    /// Leaves out those behind a beacon that only the operator can move.
-    pub fn count_mirrored_under_way(self, channel: &str) -> Result<u64> {
-        let sql = "SELECT COUNT(*) FROM deliveries copy WHERE manifest_owed = 1 AND channel = ? AND state = 'pending'
+    /// The records of pending copies, without those behind a beacon that only the operator can move.
+    pub fn mirrored_under_way(self, channel: &str) -> Result<Vec<i64>> {
+        let sql = "SELECT record FROM deliveries copy WHERE manifest_owed = 1 AND channel = ? AND state = 'pending'
                    AND (wake_at IS NOT NULL OR (SELECT state FROM deliveries WHERE id = copy.waits_for) = 'pending')";
-        self.one(sql, &[&channel])
+        self.all(sql, &[&channel])
     }
 
     /// Manifests and checkpoints that are not yet sent.
