@@ -6,7 +6,6 @@ mod checked;
 mod controls;
 mod credentials;
 mod cursors;
-mod estimate;
 pub(crate) mod evidence;
 pub(crate) mod export;
 mod hearing;

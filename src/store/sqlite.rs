@@ -75,11 +75,12 @@ impl Engine for Sqlite {
         _ = fs::File::options().write(true).create_new(true).mode(0o600).open(&self.0);
         let (open, format) =
             self.open(OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE)?;
+        // A larger cache is slower: most commits walk all of it, and the system caches the file anyway.
         open.connection.execute_batch(
             "PRAGMA journal_mode = WAL;
              PRAGMA synchronous = FULL;
              PRAGMA fullfsync = ON;
-             PRAGMA cache_size = -32768;
+             PRAGMA cache_size = -4000;
              PRAGMA wal_autocheckpoint = 8000;",
         )?;
         let steps = engine::steps_from(format, MIGRATIONS)?;

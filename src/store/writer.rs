@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashSet,
-    ops::{Deref, Range},
+    ops::Deref,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::{Arc, Mutex, PoisonError, mpsc},
     thread::{self, JoinHandle},
@@ -18,10 +18,6 @@ use super::{
 };
 
 const CHANGES_PER_COMMIT: usize = 256;
-/// A commit costs as much as ten changes. So while groups show several callers at work, yet stay
-/// small, the writer lets more changes gather first. A lone caller never waits.
-const GATHER_AFTER_GROUP_OF: Range<usize> = 4..32;
-const GATHER_FOR: Duration = Duration::from_micros(500);
 const IDLE_AFTER: Duration = Duration::from_secs(5);
 
 table! {
@@ -90,11 +86,7 @@ impl Writer {
                 Ok(first) => {
                     let group =
                         [first].into_iter().chain(changes.try_iter()).take(CHANGES_PER_COMMIT);
-                    let mut size = 0;
-                    committer.commit(group.inspect(|_| size += 1));
-                    if GATHER_AFTER_GROUP_OF.contains(&size) {
-                        thread::sleep(GATHER_FOR);
-                    }
+                    committer.commit(group);
                 }
                 Err(mpsc::RecvTimeoutError::Timeout) => {}
                 Err(mpsc::RecvTimeoutError::Disconnected) => return,
