@@ -3,7 +3,7 @@
 use beacon_relay::protocol::Beacon;
 use serde_json::Value;
 
-use super::fixtures::{folder, mirror_args, old_beacons, store_of};
+use super::fixtures::{folder, mirror_args, old_beacons};
 use crate::support::{Home, documents_in};
 
 fn import(home: &Home, beacons: &[Beacon]) {
@@ -38,7 +38,7 @@ fn an_altered_removed_or_reordered_record_fails_the_audit_by_name() {
         (set("document = replace(document, 'No. 2', 'No. 9')"), &[2], "altered"),
         (set("document = replace(document, 'deceptive', 'honest')"), &[2], "altered"),
         (set("request_type = 'other'"), &[2], "altered"),
-        (set("signer = zeroblob(32)"), &[2], "does not verify"),
+        (set("signer = digest"), &[2], "does not verify"),
         (set("log_index = NULL, aside_rank = 0"), &[2], "altered"),
         ("DELETE FROM records WHERE seq = 3".into(), &[2], "removed"),
         ("DELETE FROM log WHERE position = 2".into(), &[2], "removed"),
@@ -48,7 +48,7 @@ fn an_altered_removed_or_reordered_record_fails_the_audit_by_name() {
     for (sql, culprits, word) in cases {
         let home = home_with(&beacons);
         assert_eq!(home.json(&["audit"])["log_entries"], 6);
-        store_of(&home).execute_batch(&sql).unwrap();
+        home.change_store(&sql);
         let found = problems(&home, &[]);
         let named = (0..6).filter(|it| found.contains(&beacons[*it].id().to_string()));
         assert_eq!(named.collect::<Vec<_>>(), culprits, "{sql}: {found}");
@@ -63,7 +63,7 @@ fn a_record_removed_with_its_log_entry_is_named_by_position() {
         let sql = format!(
             "DELETE FROM records WHERE log_index = {position}; DELETE FROM log WHERE position = {position}"
         );
-        store_of(&home).execute_batch(&sql).unwrap();
+        home.change_store(&sql);
         assert!(problems(&home, &[]).contains(expected));
     }
 }

@@ -148,7 +148,3 @@ pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
     let waited = tokio::time::timeout(Duration::from_secs(240), poll).await;
     waited.unwrap_or_else(|_| panic!("waited in vain until {what}"));
 }
-
-pub fn store_of(home: &Home) -> rusqlite::Connection {
-    rusqlite::Connection::open(home.path("relay.db")).unwrap()
-}

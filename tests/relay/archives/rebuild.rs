@@ -14,7 +14,7 @@ use beacon_relay_testkit::{TestClock, conformance::catch_up};
 use jiff::SignedDuration;
 use serde_json::{Value, json};
 
-use super::fixtures::{Service, eventually, example, identity, mirror_args, old_beacons, store_of};
+use super::fixtures::{Service, eventually, example, identity, mirror_args, old_beacons};
 use crate::support::{Home, channel, count};
 
 /// By beacon id: its issue's address, and when that was posted.
@@ -53,8 +53,7 @@ async fn kill_halfway(home: &Home, total: usize) {
     let mut command = home.command(&mirror_args("source", "permanent"));
     let mut run = command.stdout(Stdio::null()).spawn().unwrap();
     let sql = "SELECT COUNT(*) FROM deliveries WHERE channel = 'permanent' AND state <> 'pending'";
-    let store = store_of(home);
-    let sent = || store.query_row(sql, [], |row| row.get::<_, usize>(0)).unwrap();
+    let sent = || home.count_in_store(sql);
     eventually("half is sent", async || {
         assert!(run.try_wait().unwrap().is_none(), "the run ended by itself");
         sent() >= total / 2

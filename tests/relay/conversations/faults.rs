@@ -171,7 +171,8 @@ async fn a_webhooks_token_is_in_no_log_status_or_stored_error() {
     socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
     let url = format!("http://{}/api/webhooks/1/{TOKEN}", socket.local_addr().unwrap());
     let keys = json!({"webhook_url": url, "publish": "auto"});
-    let home = Home::with_config(&(listing() + &channel("announcements", "discord", &[keys])));
+    let home =
+        Home::with_config(&(listing() + &channel("announcements", "discord", &[keys]))).on_sqlite();
     let daemon = home.serve();
     let (client, beacon) =
         (daemon.client(Role::Agent), sample::beacon(&author(), REASON, Timestamp::now()));

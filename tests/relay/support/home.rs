@@ -38,6 +38,25 @@ impl Home {
         self.0.path().join(name)
     }
 
+    /// Changes the store behind the relay's back, on whichever engine holds it.
+    pub fn change_store(&self, sql: &str) {
+        match database::url_of(self.0.path()) {
+            Some(url) => _ = database::psql(&url, sql),
+            None => self.sqlite().execute_batch(sql).unwrap(),
+        }
+    }
+
+    pub fn count_in_store(&self, sql: &str) -> usize {
+        match database::url_of(self.0.path()) {
+            Some(url) => database::psql(&url, sql).parse().unwrap(),
+            None => self.sqlite().query_row(sql, [], |row| row.get(0)).unwrap(),
+        }
+    }
+
+    fn sqlite(&self) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.path("relay.db")).unwrap()
+    }
+
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
         std::fs::write(self.path(name), contents).unwrap();
     }
