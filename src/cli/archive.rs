@@ -81,7 +81,12 @@ pub async fn import(context: &Context, args: ImportArgs) -> Result<()> {
             (total.imported + report.imported, total.duplicates + report.duplicates);
         for bad in report.bad_lines {
             let bad = BadLine { line: lines_done + bad.line, ..bad };
-            eprintln!("line {}: {}: {}", bad.line, bad.code, output::plain(&bad.detail));
+            output::note(format!(
+                "line {}: {}: {}",
+                bad.line,
+                bad.code,
+                output::plain(&bad.detail)
+            ));
             total.bad_lines.extend((bad_count < BAD_LINES_LISTED).then_some(bad));
             bad_count += 1;
         }

@@ -16,7 +16,7 @@ pub use file::{ConfigFile, DEFAULT};
 use jiff::SignedDuration;
 use serde::Deserialize;
 
-use crate::store::LONGEST_OPEN;
+const LONGEST_OPEN: SignedDuration = SignedDuration::from_hours(48);
 
 /// The relay's own feed, where a channel's name is expected.
 pub const FEED: &str = "feed";

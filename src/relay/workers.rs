@@ -35,8 +35,8 @@ enum Worker {
     Watcher(Watcher, String),
     Deadlines,
     Pointers,
-    /// With the time at which they are next due.
-    Checkpoints(Timestamp),
+    /// With the time at which they are next due, once that is known.
+    Checkpoints(Option<Timestamp>),
 }
 
 impl Worker {
@@ -56,11 +56,15 @@ impl Worker {
             Self::Deadlines => relay.work_deadlines().await,
             Self::Pointers => relay.follow_pointer().await,
             Self::Checkpoints(due) => {
-                if relay.clock().now() >= *due {
+                let mut next = match *due {
+                    Some(next) => next,
+                    None => relay.first_account_due().await?,
+                };
+                if relay.clock().now() >= next {
                     relay.account_for_log().await?;
-                    *due = relay.clock().after(relay.settings.config.checkpoint_every);
+                    next = relay.clock().after(relay.settings.config.checkpoint_every);
                 }
-                Ok(Next::NotBefore(*due))
+                Ok(Next::NotBefore(*due.insert(next)))
             }
         }
     }
@@ -204,10 +208,7 @@ impl Relay {
                     Watcher::new(self, channel).map(|it| Worker::Watcher(it, channel.name.clone()));
                 watcher.into_iter().chain(self.outbox(channel)).collect()
             }
-            Duty::Upkeep => {
-                let due = self.clock().after(self.settings.config.checkpoint_every);
-                vec![Worker::Pointers, Worker::Checkpoints(due)]
-            }
+            Duty::Upkeep => vec![Worker::Pointers, Worker::Checkpoints(None)],
         }
     }
 

@@ -79,5 +79,6 @@ pub const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
 
 pub fn insert_first_head(connection: &dyn Connection) -> Result<()> {
     let (epoch, frontier) = (fastrand::u32(..), Vec::<u8>::new());
-    connection.execute("INSERT INTO head VALUES (?, 0, 0, 0, 0, 0, ?)", &[&epoch, &frontier])
+    connection
+        .execute("INSERT INTO head VALUES (?, 0, 0, 0, 0, 0, ?, NULL, 0)", &[&epoch, &frontier])
 }

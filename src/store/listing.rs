@@ -31,9 +31,6 @@ impl FromStr for Position {
     }
 }
 
-/// The configuration refuses a longer window and grace, so no older beacon is open.
-pub const LONGEST_OPEN: SignedDuration = SignedDuration::from_hours(48);
-
 const DECIDED: &str =
     "SELECT 1 FROM tallies WHERE beacon = seq AND (escalated_at IS NOT NULL OR due_at IS NOT NULL)";
 
@@ -64,16 +61,16 @@ impl Db<'_> {
         let in_state = |state: State| (query.state == Some(state)).then_some(now);
         let canonical =
             |agent: &Option<String>| agent.as_deref().map(|it| canonical_agent_id(it).into_owned());
-        let only_open = query.state == Some(State::Open) || query.echoable_by.is_some();
-        // The time of the table that leads the join, whose index then gives the order.
-        let (join, time) = match query.state {
-            Some(State::Escalated) => {
-                ("JOIN tallies ON beacon = seq AND escalated_at IS NOT NULL", "tallies.signed_at")
-            }
-            _ => ("", "records.signed_at"),
+        let is_escalated = query.state == Some(State::Escalated);
+        // The table that leads, and whose index then gives the order.
+        let (time, seq) = if is_escalated {
+            ("tallies.signed_at", "beacon")
+        } else {
+            ("records.signed_at", "seq")
         };
         let led_by_other_rows =
-            query.newer_than.is_some() || query.held == Some(true) || !join.is_empty();
+            query.newer_than.is_some() || query.held == Some(true) || is_escalated;
+        let (since, until) = self.signed_between(query, after, now)?;
 
         let mut all = Conditions::default();
         all.and(
@@ -82,13 +79,10 @@ impl Db<'_> {
         );
         all.and("agent_id = ?", canonical(&query.agent));
         all.and("request_type = ?", query.request_type.clone());
-        all.and(
-            &format!("{time} >= ?"),
-            query.since.max(only_open.then(|| plus(now, -LONGEST_OPEN))),
-        );
-        all.and(&format!("{time} < ?"), query.until);
-        if let Some(Position { signed_at, seq }) = after {
-            all.and(&format!("{time} <= ? AND ({time} < ? OR seq < {seq})"), Some(signed_at));
+        all.and(&format!("{time} >= ?"), since);
+        all.and(&format!("{time} < ?"), until);
+        if let Some(Position { signed_at, seq: last }) = after {
+            all.and(&format!("({time} < ? OR seq < {last})"), Some(signed_at));
         }
         let undecided = "EXISTS (SELECT 1 FROM tallies WHERE beacon = seq AND due_at IS NOT NULL)";
         all.and(&format!("(decides_at > ? OR {undecided})"), in_state(State::Open));
@@ -111,9 +105,36 @@ impl Db<'_> {
         // A unary plus keeps the planner from walking all beacons when few rows can match.
         let kind = if led_by_other_rows || query.request_type.is_some() { "+kind" } else { "kind" };
         let rest = format!(
-            "{join} WHERE {kind} = 'beacon'{} ORDER BY {time} DESC, seq DESC LIMIT {limit}",
+            "WHERE {kind} = 'beacon'{} ORDER BY {time} DESC, {seq} DESC LIMIT {limit}",
             all.sql
         );
-        self.all(&Stored::select(&rest), &all.params.iter().map(AsRef::as_ref).collect::<Vec<_>>())
+        let mut sql = Stored::select(&rest);
+        if is_escalated {
+            let join = "FROM tallies CROSS JOIN records WHERE beacon = seq AND escalated_at IS NOT NULL AND";
+            sql = sql.replacen("FROM records WHERE", join, 1);
+        }
+        self.all(&sql, &all.params.iter().map(AsRef::as_ref).collect::<Vec<_>>())
+    }
+
+    /// The tightest bounds on the signed time, so that no page walks beacons in another state.
+    fn signed_between(
+        self,
+        query: &BeaconQuery,
+        after: Option<Position>,
+        now: Timestamp,
+    ) -> Result<(Option<Timestamp>, Option<Timestamp>)> {
+        let shifted =
+            |time: Timestamp, micros: i64| plus(time, SignedDuration::from_micros(micros));
+        let (mut since, mut until) =
+            (vec![query.since], vec![query.until, after.map(|it| shifted(it.signed_at, 1))]);
+        if query.state == Some(State::Open) || query.echoable_by.is_some() {
+            // A beacon stays open until its deadline is worked, however late that is.
+            let earliest_decision = self.next_deadline()?.map_or(now, |deadline| deadline.min(now));
+            since.push(Some(shifted(earliest_decision, -self.head()?.longest_open)));
+        }
+        if query.state == Some(State::Closed) {
+            until.push(Some(shifted(now, 1 - self.head()?.shortest_open.unwrap_or(0))));
+        }
+        Ok((since.into_iter().flatten().max(), until.into_iter().flatten().min()))
     }
 }

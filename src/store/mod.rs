@@ -30,7 +30,7 @@ use engine::Connection;
 pub(crate) use engine::Engine;
 pub(crate) use events::NewEvent;
 pub(crate) use fingerprints::Fingerprint;
-pub(crate) use listing::{LONGEST_OPEN, Position};
+pub(crate) use listing::Position;
 #[cfg(feature = "postgres")]
 pub(crate) use postgres::Postgres;
 use signals::Signals;

@@ -10,7 +10,10 @@ CREATE TABLE head (
     last_feed BIGINT NOT NULL,
     log_size BIGINT NOT NULL,
     -- The roots of the log's complete subtrees, largest first.
-    log_frontier BLOB NOT NULL
+    log_frontier BLOB NOT NULL,
+    -- The least and the most time from signing to decision, of any record.
+    shortest_open BIGINT,
+    longest_open BIGINT NOT NULL
 );
 
 CREATE TABLE records (

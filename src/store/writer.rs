@@ -9,6 +9,7 @@ use std::{
     time::Duration,
 };
 
+use beacon_relay_protocol::escalation::Rules;
 use tokio::sync::oneshot;
 
 use super::{
@@ -32,6 +33,20 @@ table! {
         last_feed: i64,
         log_size: u64,
         log_frontier: Vec<u8>,
+        shortest_open: Option<i64>,
+        longest_open: i64,
+    }
+}
+
+impl Head {
+    /// Numbers a new record, which is judged under `rules`.
+    pub fn next_record(&mut self, rules: &Rules) -> i64 {
+        let open =
+            rules.window.saturating_add(rules.grace).as_micros().try_into().unwrap_or(i64::MAX);
+        self.shortest_open = Some(self.shortest_open.map_or(open, |shortest| shortest.min(open)));
+        self.longest_open = self.longest_open.max(open);
+        self.last_record += 1;
+        self.last_record
     }
 }
 

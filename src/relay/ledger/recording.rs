@@ -152,9 +152,8 @@ impl Ledger<'_, '_> {
             if let Arrival::Imported(history) = arrival { history.as_deref() } else { None };
         let (record, rules) =
             (&checked.record, history.map_or(self.settings.config.rules, |it| it.rules));
-        self.tx.head.last_record += 1;
         Stored {
-            seq: self.tx.head.last_record,
+            seq: self.tx.head.next_record(&rules),
             kind: record.kind(),
             beacon_id: record.beacon_id(),
             digest: checked.digest,

@@ -48,6 +48,22 @@ impl Relay {
         Ok(())
     }
 
+    /// Goes by the last checkpoint that was queued, so that restarts do not put the next one off.
+    pub(in crate::relay) async fn first_account_due(&self) -> store::Result<jiff::Timestamp> {
+        let (settings, now) = (self.settings.clone(), self.clock().now());
+        let read = self.store.read(move |db| {
+            let mut oldest = now;
+            for channel in settings.channels.iter().filter(|channel| channel.is_archive()) {
+                let latest = db.latest_checkpoint(&channel.name)?.map(|it| it.changed_at);
+                oldest = latest
+                    .or(channel.first_configured_at.get().copied())
+                    .map_or(oldest, |it| it.min(oldest));
+            }
+            Ok(beacon_relay_protocol::time::plus(oldest, settings.config.checkpoint_every))
+        });
+        read.await
+    }
+
     /// The last manifest and the checkpoint share a transaction, so no kill comes between them.
     async fn queue_manifests(&self, target: &Arc<Channel>) -> store::Result<Vec<i64>> {
         let mut queued = vec![];

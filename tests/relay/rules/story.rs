@@ -133,3 +133,21 @@ async fn a_reason_that_quotes_one_of_the_relays_tokens_is_held() {
     .await;
     assert!(feed_of(&node).await.is_empty());
 }
+
+#[tokio::test]
+async fn restarts_do_not_put_a_checkpoint_off() {
+    let clock = TestClock::manual();
+    let archive = channel(
+        "archive",
+        "directory",
+        &[json!({"path": "archive", "publish": "auto", "archive": true})],
+    );
+    let mut node = Node::start(&clock, &(listed(&agent(1), true) + &archive)).await;
+    node.send(&agent(1), "no").await;
+    for checkpoints in [0, 0, 1, 1] {
+        clock.advance(SignedDuration::from_mins(25));
+        node.restart().await;
+        node.settle().await;
+        assert_eq!(count(&documents_in(&node.path("archive")), "checkpoint"), checkpoints);
+    }
+}
