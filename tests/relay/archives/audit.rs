@@ -84,8 +84,9 @@ fn a_history_rewritten_with_the_same_key_fails_against_an_earlier_checkpoint() {
     ];
     import(&home, &beacons[3..]);
     let [rewritten, shortened] = [&beacons[1..], &beacons[..2]].map(|beacons| {
-        let other = home_with(beacons);
+        let other = Home::with_config(&folder("copies", "copies", "auto"));
         std::fs::copy(home.path("node.key"), other.path("node.key")).unwrap();
+        import(&other, beacons);
         assert_eq!(other.json(&["audit"])["ok"], true);
         other
     });

@@ -109,7 +109,9 @@ impl Home {
 pub fn command_in(data_dir: &Path, args: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_beacon-relay"));
     command.env_clear().env("BEACON_RELAY_DATA_DIR", data_dir).current_dir(data_dir).args(args);
-    command.envs(database::url_of(data_dir).map(|url| ("BEACON_RELAY_DATABASE_URL", url)));
+    let named = args.iter().skip_while(|arg| **arg != "--data-dir").nth(1);
+    let data_dir = named.map_or(data_dir.to_owned(), |named| data_dir.join(named));
+    command.envs(database::url_of(&data_dir).map(|url| ("BEACON_RELAY_DATABASE_URL", url)));
     command
 }
 
