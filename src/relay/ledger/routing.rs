@@ -127,10 +127,18 @@ impl Ledger<'_, '_> {
         let mut queued = vec![];
         // After a rejection, the beacon's text reaches no further channel unless a person says so.
         let rejected = places.deliveries.iter().any(|it| it.state == DeliveryState::Declined);
+        let mut rejected_echoes = self.tx.thread_deliveries(beacon.beacon_id)?;
+        rejected_echoes.retain(|it| {
+            it.state == DeliveryState::Declined
+                && count.counted().any(|echo| it.record == Some(echo.seq))
+        });
         for channel in
             settings.channels.iter().filter(|channel| channel.policy.publish != Publish::Off)
         {
-            let mode = if rejected { Publish::Review } else { channel.policy.publish };
+            // Each of these documents would carry an echo that the operator turned down here.
+            let carries_rejected = rejected_echoes.iter().any(|it| it.channel == channel.name);
+            let mode =
+                if rejected || carries_rejected { Publish::Review } else { channel.policy.publish };
             let order = || Order::new(channel, beacon, Some(beacon), mode);
             let mirrored = !handed_in && self.mirrors_to(channel, beacon, &places.sightings);
             if channel.policy.publish == Publish::Escalated
@@ -150,7 +158,7 @@ impl Ledger<'_, '_> {
             // What the beacon is cleared for, these are; while it is held, so are they.
             let sent = places.delivery(channel, DocumentKind::Beacon);
             let order = || Order {
-                cleared: sent.map_or(order().cleared, |it| it.cleared),
+                cleared: !carries_rejected && sent.map_or(order().cleared, |it| it.cleared),
                 approved: sent.is_some(),
                 ..order()
             };

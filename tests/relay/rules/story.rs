@@ -151,3 +151,29 @@ async fn restarts_do_not_put_a_checkpoint_off() {
         assert_eq!(count(&documents_in(&node.path("archive")), "checkpoint"), checkpoints);
     }
 }
+
+#[tokio::test]
+async fn a_summary_does_not_carry_a_rejected_echo_to_its_channel() {
+    let clock = TestClock::manual();
+    let keys =
+        json!({"path": "out", "publish": "auto", "publish_echoes": "review", "archive": true});
+    let agents: String = (1..=4).map(|number| listed(&agent(number), true)).collect();
+    let mut node = Node::start(&clock, &(agents + &channel("out", "directory", &[keys]))).await;
+    let beacon = node.send(&agent(1), "no").await;
+    for number in 2..=4 {
+        node.echo(&beacon, &agent(number)).await;
+    }
+    for (decision, expected) in [
+        (beacon_relay::Decision::Reject, [1, 0, 0, 0]),
+        (beacon_relay::Decision::Approve, [1, 0, 1, 1]),
+    ] {
+        node.relay().decide(beacon.id_as_spelled(), decision, None).await.unwrap();
+        clock.advance(SignedDuration::from_mins(32));
+        node.settle().await;
+        let out = documents_in(&node.path("out"));
+        assert_eq!(
+            ["beacon", "echo", "summary", "evidence"].map(|kind| count(&out, kind)),
+            expected
+        );
+    }
+}
