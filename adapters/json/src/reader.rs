@@ -2,7 +2,13 @@
 //!
 //! The answer says which it is: a feed is `{"items": [...], "next": ...}`.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use beacon_relay_channel::{
     ChannelError, Clock, Format, Item, Listen, Locator, Page, Progress, Result, Setup, http,
@@ -30,6 +36,8 @@ pub struct Reader {
     url: Endpoint,
     token: Option<Secret>,
     trust_times: bool,
+    /// The last request to wait was answered at once, and with nothing.
+    was_let_go: AtomicBool,
     clock: Arc<dyn Clock>,
 }
 
@@ -64,6 +72,7 @@ impl Reader {
             url,
             token: options.token.clone(),
             trust_times: options.trust_times,
+            was_let_go: AtomicBool::new(false),
             clock: setup.clock.clone(),
         })
     }
@@ -83,7 +92,10 @@ impl Reader {
             Ok(feed) => {
                 let was_held =
                     self.clock.now().duration_since(asked_at) >= SignedDuration::from_secs(1);
-                Ok(self.feed_page(feed, &body, cursor, was_held || !listen.wait))
+                // A relay that is stopping does that once; a server that ignores `wait`, every time.
+                let is_let_go = listen.wait && !was_held && feed.items.is_empty();
+                let ignores_wait = self.was_let_go.swap(is_let_go, Ordering::Relaxed) && is_let_go;
+                Ok(self.feed_page(feed, &body, cursor, !ignores_wait))
             }
             Err(_) => self.file_page(&headers, body, cursor),
         }

@@ -87,10 +87,10 @@ async fn a_feed_that_does_not_hold_its_answer_is_polled_and_not_hammered() {
     let board = Board::start().await;
     let (channel, mut request) = (connect(json!({"feed_url": board.0.url})), Listen::default());
     catch_up(&*channel, &mut request).await.unwrap();
-    assert_eq!(
-        channel.listen(&Listen { wait: true, ..request }).await.unwrap().progress,
-        Progress::CaughtUp
-    );
+    request.wait = true;
+    for progress in [Progress::Live, Progress::CaughtUp] {
+        assert_eq!(channel.listen(&request).await.unwrap().progress, progress);
+    }
 }
 
 #[tokio::test]
