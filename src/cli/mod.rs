@@ -10,6 +10,7 @@ mod mirror;
 mod move_store;
 mod operate;
 mod output;
+mod rendezvous;
 mod send;
 mod serve;
 mod setup;
@@ -21,7 +22,7 @@ use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::context::{Context, Globals};
-use crate::{Decision, Kinds};
+use crate::Kinds;
 
 /// Publishes agents' signed refusal beacons, hears their echoes, and escalates to a human when
 /// enough agents agree.
@@ -54,25 +55,12 @@ enum Command {
     Show(browse::ShowArgs),
     /// Print events as they happen
     Watch(browse::WatchArgs),
-    /// Show each channel's health and backlog
-    Status,
     /// Try the configuration and each channel, without posting
     Check(check::Args),
     /// List, add, export or import the agents whose records count
     Agents(agents::Args),
-    /// Show the documents that were kept aside, and why
-    Aside,
-    /// Release a held beacon and its held replies
-    Approve(operate::DecisionArgs),
-    /// Decline a held beacon and its held replies
-    Reject(operate::DecisionArgs),
-    /// Queue a beacon's failed deliveries again
-    Retry(operate::DecisionArgs),
-    /// Read a channel's whole history again
-    Rescan {
-        /// Its name in the configuration
-        channel: String,
-    },
+    #[command(flatten)]
+    Operate(operate::Command),
     /// Write a beacon's signed evidence
     Evidence(browse::ShowArgs),
     /// Copy one channel's whole history to another
@@ -83,6 +71,8 @@ enum Command {
     Import(archive::ImportArgs),
     /// Check the store against its log and earlier checkpoints
     Audit(archive::AuditArgs),
+    #[command(flatten)]
+    Rendezvous(rendezvous::Command),
     /// Move the SQLite store to the PostgreSQL database of `database_url`
     #[cfg(feature = "postgres")]
     MoveStore,
@@ -139,14 +129,10 @@ fn run(command: Command, globals: Globals, kinds: Kinds) -> Result<()> {
             Command::List(args) => browse::list(&context, args).await,
             Command::Show(args) => browse::show(&context, args).await,
             Command::Watch(args) => browse::watch(&context, args).await,
-            Command::Status => operate::status(&context).await,
             Command::Check(args) => check::run(&context, args).await,
             Command::Agents(args) => agents::run(&context, args).await,
-            Command::Aside => operate::aside(&context).await,
-            Command::Approve(args) => operate::decide(&context, Decision::Approve, args).await,
-            Command::Reject(args) => operate::decide(&context, Decision::Reject, args).await,
-            Command::Retry(args) => operate::decide(&context, Decision::Retry, args).await,
-            Command::Rescan { channel } => operate::rescan(&context, &channel).await,
+            Command::Operate(command) => operate::run(&context, command).await,
+            Command::Rendezvous(command) => rendezvous::run(&context, command).await,
             Command::Evidence(args) => archive::evidence(&context, &args.id).await,
             Command::Mirror(args) => mirror::run(&context, args).await,
             Command::Export(args) => archive::export(&context, args),

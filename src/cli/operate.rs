@@ -6,6 +6,36 @@ use beacon_relay_client::api::Scope;
 use super::{Context, browse, output};
 use crate::{Decision, Role};
 
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Show each channel's health and backlog
+    Status,
+    /// Show the documents that were kept aside, and why
+    Aside,
+    /// Release a held beacon and its held replies
+    Approve(DecisionArgs),
+    /// Decline a held beacon and its held replies
+    Reject(DecisionArgs),
+    /// Queue a beacon's failed deliveries again
+    Retry(DecisionArgs),
+    /// Read a channel's whole history again
+    Rescan {
+        /// Its name in the configuration
+        channel: String,
+    },
+}
+
+pub async fn run(context: &Context, command: Command) -> Result<()> {
+    match command {
+        Command::Status => status(context).await,
+        Command::Aside => aside(context).await,
+        Command::Approve(args) => decide(context, Decision::Approve, args).await,
+        Command::Reject(args) => decide(context, Decision::Reject, args).await,
+        Command::Retry(args) => decide(context, Decision::Retry, args).await,
+        Command::Rescan { channel } => rescan(context, &channel).await,
+    }
+}
+
 pub async fn status(context: &Context) -> Result<()> {
     let status = context.client(Role::Agent)?.status().await?;
     context.print(&status, |text| {

@@ -45,6 +45,7 @@ struct TopLevel {
     agents: Option<IgnoredAny>,
     channels: Option<IgnoredAny>,
     mirrors: Option<IgnoredAny>,
+    rendezvous: Option<IgnoredAny>,
 }
 
 impl ConfigFile {
@@ -131,6 +132,7 @@ impl ConfigFile {
             checkpoint_every,
             channels: channels::in_order(self.section("channels")?.unwrap_or_default())?,
             mirrors: self.list("mirrors")?,
+            rendezvous: self.section("rendezvous")?.unwrap_or_default(),
         })
     }
 

@@ -2,18 +2,22 @@
 
 mod agents;
 mod channels;
+mod contact;
 mod database;
 mod file;
+mod rendezvous;
 
 use std::net::SocketAddr;
 
 pub use agents::{Agent, Listing};
-use beacon_relay_channel::options::{Endpoint, OptionError, Period, Secret};
+use beacon_relay_channel::options::{Endpoint, OptionError, Period};
 use beacon_relay_client::api::{CopyWhat, Publish, Trust};
 use beacon_relay_protocol::{escalation::Rules, limits::CARRIED_ECHOES};
 pub use channels::{ChannelConfig, Policy};
+pub use contact::Contact;
 pub use file::{ConfigFile, DEFAULT};
 use jiff::SignedDuration;
+pub use rendezvous::Rendezvous;
 use serde::Deserialize;
 
 const LONGEST_OPEN: SignedDuration = SignedDuration::from_hours(48);
@@ -37,6 +41,7 @@ pub struct Config {
     /// Each comes after the one that its `after` names.
     pub channels: Vec<ChannelConfig>,
     pub mirrors: Vec<Mirror>,
+    pub rendezvous: Rendezvous,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -51,13 +56,6 @@ impl Default for Limits {
     fn default() -> Self {
         Self { per_agent_per_minute: 600, kept_aside: 10_000 }
     }
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Contact {
-    pub url: Endpoint,
-    pub token: Option<Secret>,
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -2,8 +2,12 @@
 
 mod auth;
 mod beacons;
+mod connections;
+mod dashboard;
 mod extract;
+mod metrics;
 mod operations;
+mod rendezvous;
 mod server;
 mod streams;
 
@@ -54,15 +58,8 @@ fn routes() -> OpenApiRouter<App> {
         .routes(routes!(beacons::evidence))
         .routes(routes!(streams::feed))
         .routes(routes!(streams::events))
-        .routes(routes!(operations::approve))
-        .routes(routes!(operations::reject))
-        .routes(routes!(operations::retry))
-        .routes(routes!(operations::status))
-        .routes(routes!(operations::aside))
-        .routes(routes!(operations::reload_agents))
-        .routes(routes!(operations::rescan))
-        .routes(routes!(operations::import))
-        .routes(routes!(operations::mirror))
+        .merge(operations::routes())
+        .merge(metrics::routes())
         .routes(routes!(alive))
         .routes(routes!(ready))
 }
@@ -74,6 +71,8 @@ fn router(relay: Relay, stop: CancellationToken) -> anyhow::Result<Router> {
     let description = bytes::Bytes::from(description.to_json()?);
     let app = App(Arc::new(AppState { tokens: Tokens::read(&relay.data_dir)?, relay, stop }));
     Ok(router
+        .merge(dashboard::routes(&app))
+        .merge(rendezvous::routes(&app))
         .route(
             "/openapi.json",
             get(|| async { ([(header::CONTENT_TYPE, "application/json")], description) }),

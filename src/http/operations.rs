@@ -14,6 +14,7 @@ use beacon_relay_protocol::json;
 use futures_util::stream;
 use jiff::SignedDuration;
 use tokio::sync::watch;
+use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
     App,
@@ -22,6 +23,19 @@ use super::{
     streams::event_stream,
 };
 use crate::{Decision, Refusal, Role};
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(approve))
+        .routes(routes!(reject))
+        .routes(routes!(retry))
+        .routes(routes!(status))
+        .routes(routes!(aside))
+        .routes(routes!(reload_agents))
+        .routes(routes!(rescan))
+        .routes(routes!(import))
+        .routes(routes!(mirror))
+}
 
 type Decided = Result<Json<Vec<Delivery>>, Refusal>;
 

@@ -1,0 +1,1 @@
+//! Documents and proofs of Beacon Protocol, Lantern and Raven.

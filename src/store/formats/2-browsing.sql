@@ -1,0 +1,1 @@
+-- Store format 2: browsing.

@@ -1,0 +1,1 @@
+//! An agent with no glue: MCP, the guides, the installed program.

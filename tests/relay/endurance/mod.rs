@@ -1,0 +1,1 @@
+//! Kills, full disks, floods and the soak.

@@ -1,0 +1,1 @@
+//! Reloading, keys that change, tokens and metrics.

@@ -1,0 +1,1 @@
+//! Beacon Protocol, Lantern and Raven.

@@ -1,0 +1,1 @@
+//! The relay against a model, on faulty channels.
