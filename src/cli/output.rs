@@ -1,14 +1,12 @@
 //! Printing. Whatever another party wrote reaches the terminal only as plain text.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 use beacon_relay_channel::post::is_invisible;
 use beacon_relay_client::{self as client, api::Delivery};
 use jiff::Timestamp;
 use serde::Serialize;
-use tracing::Level;
-use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
 
 use super::Context;
 use crate::Refusal;
@@ -125,25 +123,8 @@ pub fn report(error: &anyhow::Error, as_json: bool) {
     if let Some(problem) = problem.filter(|_| as_json) {
         _ = print_json(&beacon_relay_protocol::json::to_string(problem));
     }
-    note(format!("error: {error:#}"));
-}
-
-/// Only this project's own lines are logged: libraries would print URLs, which can hold secrets.
-pub fn start_logging(is_daemon: bool) -> Result<()> {
-    let level = match std::env::var("BEACON_RELAY_LOG") {
-        Ok(name) if !name.is_empty() => {
-            name.parse().context("BEACON_RELAY_LOG must be error, warn, info, debug or trace")?
-        }
-        _ if is_daemon => Level::INFO,
-        _ => Level::WARN,
-    };
-    let lines = tracing_subscriber::fmt::layer()
-        .with_writer(io::stderr)
-        .with_target(false)
-        .log_internal_errors(false)
-        .with_ansi(io::stderr().is_terminal());
-    Ok(tracing_subscriber::registry()
-        .with(lines)
-        .with(Targets::new().with_target("beacon_relay", level))
-        .try_init()?)
+    match super::logging::is_json() {
+        true => tracing::error!("{error:#}"),
+        false => note(format!("error: {error:#}")),
+    }
 }

@@ -10,7 +10,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
-use super::Context;
+use super::{Context, logging};
 use crate::DataDir;
 
 #[derive(clap::Args)]
@@ -18,12 +18,20 @@ pub struct Args {
     /// Overrides `listen` in the configuration; port 0 picks a free one
     #[arg(long, value_name = "ADDR", env = "BEACON_RELAY_LISTEN")]
     listen: Option<SocketAddr>,
+    /// Reload only on SIGHUP and `reload`, and not when a file changes
+    #[arg(long, env = "BEACON_RELAY_NO_WATCH", value_parser = clap::builder::BoolishValueParser::new())]
+    no_watch: bool,
+    /// How the log on stderr is written
+    #[arg(long, value_name = "FORMAT", env = "BEACON_RELAY_LOG_FORMAT", default_value = "text")]
+    pub log_format: logging::Format,
 }
 
 pub async fn run(context: &Context, args: Args) -> Result<()> {
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut hangup = signal(SignalKind::hangup())?;
     let relay = context.open_relay().await?;
+    let follower = (!args.no_watch).then(|| relay.file_follower());
     let named_config = context.named_config.as_ref();
     let _config = named_config.map(|it| context.data_dir.announce_config(it.path())).transpose()?;
     let address = args.listen.unwrap_or(relay.settings.config.listen);
@@ -61,7 +69,21 @@ pub async fn run(context: &Context, args: Args) -> Result<()> {
         }
         stop_on_signal.cancel();
     });
-    relay.serve(listener, stop).await?;
+    let on_change = async {
+        if let Some(follower) = follower {
+            follower.run().await
+        }
+    };
+    let on_hangup = async {
+        while hangup.recv().await.is_some() {
+            // The outcome is in the log and the status.
+            _ = relay.reload().await;
+        }
+    };
+    tokio::select! {
+        served = relay.serve(listener, stop) => served?,
+        _ = futures_util::future::join(on_change, on_hangup) => {}
+    }
     info!("stopped");
     Ok(())
 }

@@ -32,7 +32,7 @@ impl ChannelConfig {
 }
 
 /// What the operator decided for a channel.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Policy {
     pub publish: Publish,
     pub publish_echoes: Publish,

@@ -17,15 +17,18 @@ use serde::{
 };
 use serde_json::{Map, Value};
 
-use super::{Config, Escalation, Feed, Listing, agents, channels};
+use super::{Config, Escalation, Feed, Listing, Metrics, agents, channels};
 use crate::{DataDir, data_dir};
 
 /// What applies while there is no file, and what `init` writes.
 pub const DEFAULT: &str = include_str!("default.toml");
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct ConfigFile {
     path: PathBuf,
+    text: String,
+    /// The default configuration, which stands in until there is a file.
+    is_stand_in: bool,
     table: Value,
 }
 
@@ -45,6 +48,7 @@ struct TopLevel {
     agents: Option<IgnoredAny>,
     channels: Option<IgnoredAny>,
     mirrors: Option<IgnoredAny>,
+    metrics: Option<IgnoredAny>,
     rendezvous: Option<IgnoredAny>,
 }
 
@@ -57,10 +61,20 @@ impl ConfigFile {
 
     /// The data directory's own file, or the default configuration if it has none.
     pub fn of(data_dir: &DataDir) -> Result<Self> {
-        let path = data_dir.config_file();
-        match fs::symlink_metadata(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Self::parse(DEFAULT, &path),
-            _ => Self::load(&path),
+        Self::load_or_default(&data_dir.config_file())
+    }
+
+    /// The file as it is now. Once there has been one, its absence is an error.
+    pub fn reread(&self) -> Result<Self> {
+        if self.is_stand_in { Self::load_or_default(&self.path) } else { Self::load(&self.path) }
+    }
+
+    fn load_or_default(path: &Path) -> Result<Self> {
+        match fs::symlink_metadata(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                Ok(Self { is_stand_in: true, ..Self::parse(DEFAULT, path)? })
+            }
+            _ => Self::load(path),
         }
     }
 
@@ -71,13 +85,32 @@ impl ConfigFile {
         let table = table.map_err(|error| {
             anyhow!("{}: {}", path.display(), without_source_line(&error, text))
         })?;
-        let file = Self { path: std::path::absolute(path)?, table };
+        let file =
+            Self { path: std::path::absolute(path)?, text: text.into(), is_stand_in: false, table };
         file.in_file(file.top_level())?;
         Ok(file)
     }
 
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    pub(crate) fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub(super) fn table(&self) -> &Value {
+        &self.table
+    }
+
+    /// A copy in which the secrets are filled in. One that cannot be read is left for the reader
+    /// of its section to report.
+    pub(crate) fn with_secrets(&self) -> Self {
+        let mut copy = self.clone();
+        for (name, section) in copy.table.as_object_mut().into_iter().flatten() {
+            _ = self.resolve_secrets(name, section);
+        }
+        copy
     }
 
     pub fn base_dir(&self) -> &Path {
@@ -121,6 +154,10 @@ impl ConfigFile {
             return Err(OptionError::new("checkpoint_every", "must be 1s or longer"));
         }
         let feed: Feed = self.section("feed")?.unwrap_or_default();
+        let metrics: Metrics = self.section("metrics")?.unwrap_or_default();
+        if metrics.token.as_ref().is_some_and(|token| token.expose().len() < 16) {
+            return Err(OptionError::new("metrics.token", "must have 16 or more characters"));
+        }
         Ok(Config {
             listen,
             public_url: top.public_url,
@@ -132,6 +169,7 @@ impl ConfigFile {
             checkpoint_every,
             channels: channels::in_order(self.section("channels")?.unwrap_or_default())?,
             mirrors: self.list("mirrors")?,
+            metrics,
             rendezvous: self.section("rendezvous")?.unwrap_or_default(),
         })
     }

@@ -5,20 +5,26 @@ mod channels;
 mod contact;
 mod database;
 mod file;
+mod keys;
 mod rendezvous;
+mod sources;
+mod tokens;
 
 use std::net::SocketAddr;
 
 pub use agents::{Agent, Listing};
-use beacon_relay_channel::options::{Endpoint, OptionError, Period};
+use beacon_relay_channel::options::{Endpoint, OptionError, Period, Secret};
 use beacon_relay_client::api::{CopyWhat, Publish, Trust};
 use beacon_relay_protocol::{escalation::Rules, limits::CARRIED_ECHOES};
 pub use channels::{ChannelConfig, Policy};
 pub use contact::Contact;
 pub use file::{ConfigFile, DEFAULT};
 use jiff::SignedDuration;
+pub use keys::{Key, KeyDate};
 pub use rendezvous::Rendezvous;
 use serde::Deserialize;
+pub(crate) use sources::{fingerprint, regular_file};
+pub(crate) use tokens::{Grant, Tokens};
 
 const LONGEST_OPEN: SignedDuration = SignedDuration::from_hours(48);
 
@@ -41,7 +47,22 @@ pub struct Config {
     /// Each comes after the one that its `after` names.
     pub channels: Vec<ChannelConfig>,
     pub mirrors: Vec<Mirror>,
+    pub metrics: Metrics,
     pub rendezvous: Rendezvous,
+}
+
+impl Config {
+    /// Those that read or write this channel.
+    pub(crate) fn mirrors_of(&self, channel: &str) -> impl Iterator<Item = &Mirror> {
+        self.mirrors.iter().filter(move |it| it.from.iter().chain(&it.to).any(|end| end == channel))
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Metrics {
+    /// Reads `/metrics` and nothing else.
+    pub token: Option<Secret>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -58,7 +79,7 @@ impl Default for Limits {
     }
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Mirror {
     pub from: Vec<String>,

@@ -7,6 +7,7 @@ mod dashboard;
 mod extract;
 mod metrics;
 mod operations;
+mod reloading;
 mod rendezvous;
 mod server;
 mod streams;
@@ -25,15 +26,14 @@ use tokio_util::sync::CancellationToken;
 use utoipa::openapi::security::{HttpAuthScheme, HttpBuilder, SecurityScheme};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use self::auth::Tokens;
-use crate::{Refusal, Relay};
+use crate::{Refusal, Relay, config::Tokens};
 
 #[derive(Clone)]
 struct App(Arc<AppState>);
 
 struct AppState {
     relay: Relay,
-    tokens: Tokens,
+    tokens: Arc<Tokens>,
     /// Ends long polls and event streams, which would otherwise hold up a stop.
     stop: CancellationToken,
 }
@@ -59,17 +59,19 @@ fn routes() -> OpenApiRouter<App> {
         .routes(routes!(streams::feed))
         .routes(routes!(streams::events))
         .merge(operations::routes())
+        .routes(routes!(reloading::reload))
         .merge(metrics::routes())
         .routes(routes!(alive))
         .routes(routes!(ready))
 }
 
+/// The routes of one configuration. They are made again after each reload.
 fn router(relay: Relay, stop: CancellationToken) -> anyhow::Result<Router> {
     let (router, mut description) = routes().split_for_parts();
     let bearer = SecurityScheme::Http(HttpBuilder::new().scheme(HttpAuthScheme::Bearer).build());
     description.components.get_or_insert_default().add_security_scheme("token", bearer);
     let description = bytes::Bytes::from(description.to_json()?);
-    let app = App(Arc::new(AppState { tokens: Tokens::read(&relay.data_dir)?, relay, stop }));
+    let app = App(Arc::new(AppState { tokens: relay.tokens(), relay, stop }));
     Ok(router
         .merge(dashboard::routes(&app))
         .merge(rendezvous::routes(&app))

@@ -12,7 +12,7 @@ use crate::Relay;
 impl Relay {
     /// The HTTP API alone, for a server of your own. Cancelling `stop` ends its open streams.
     pub fn router(&self, stop: CancellationToken) -> anyhow::Result<Router> {
-        super::router(self.clone(), stop)
+        super::reloading::following_router(self, stop)
     }
 
     /// Serves the API and runs the workers until `stop` is cancelled.

@@ -12,24 +12,30 @@ use beacon_relay_channel::{
 use beacon_relay_client::api::Publish;
 use beacon_relay_protocol::{Digest, SecretKey};
 use jiff::Timestamp;
+use tokio_util::sync::CancellationToken;
 
+use super::intake::RateLimit;
 use crate::{
     Kinds,
-    config::{ChannelConfig, Config, FEED, Mirror, Policy, RELAY},
+    config::{self, ChannelConfig, Config, FEED, Mirror, Policy, RELAY},
 };
 
-/// What stays the same while a relay is open.
+/// What stays the same from one reload to the next.
 pub struct Settings {
     pub config: Config,
     pub node_key: SecretKey,
     pub clock: Arc<dyn Clock>,
     /// The feed, then each channel after the one that its `after` names.
     pub channels: Vec<Arc<Channel>>,
+    pub rate_limit: Arc<RateLimit>,
+    /// Cancelled once a reload has replaced these settings.
+    pub retired: CancellationToken,
     base_dir: PathBuf,
     kinds: Kinds,
     pacers: Pacers,
 }
 
+#[derive(Clone)]
 pub struct Channel {
     pub name: String,
     pub kind: String,
@@ -38,6 +44,10 @@ pub struct Channel {
     /// The feed has none: a document is on it as soon as it is released.
     pub adapter: Option<Arc<dyn BroadcastChannel>>,
     pub first_configured_at: OnceLock<Timestamp>,
+    /// Cancelled once a reload has changed or removed it.
+    pub retired: CancellationToken,
+    /// A fingerprint of all that its adapter was built from.
+    built_from: Option<Digest>,
     health: Arc<Mutex<Health>>,
 }
 
@@ -65,12 +75,19 @@ impl Channel {
             abilities,
             adapter,
             first_configured_at,
+            retired: CancellationToken::new(),
+            built_from: None,
             health,
         }
     }
 
     pub fn health(&self) -> MutexGuard<'_, Health> {
         self.health.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Whether one adapter can serve both.
+    pub fn is_built_like(&self, other: &Self) -> bool {
+        self.built_from.is_some() && self.built_from == other.built_from
     }
 
     pub fn is_feed(&self) -> bool {
@@ -95,20 +112,78 @@ impl Settings {
         node_key: SecretKey,
         clock: Arc<dyn Clock>,
     ) -> Result<Self, OptionError> {
-        let channels = vec![Arc::new(Channel::new(FEED, FEED, config.feed.clone(), None))];
-        let (base_dir, kinds, pacers) =
-            (base_dir.to_owned(), kinds.clone(), Pacers::new(clock.clone()));
-        let mut settings = Self { config, node_key, clock, channels, base_dir, kinds, pacers };
-        let built: Result<Vec<_>, _> =
-            settings.config.channels.iter().map(|it| settings.build(it)).collect();
-        settings.channels.extend(built?.into_iter().map(Arc::new));
-        for (index, mirror) in settings.config.mirrors.iter().enumerate() {
+        let unbuilt = Self {
+            rate_limit: Arc::new(RateLimit::new(config.limits.per_agent_per_minute, clock.clone())),
+            pacers: Pacers::new(clock.clone()),
+            channels: vec![],
+            retired: CancellationToken::new(),
+            base_dir: base_dir.to_owned(),
+            kinds: kinds.clone(),
+            config: config.clone(),
+            node_key,
+            clock,
+        };
+        unbuilt.successor(config)
+    }
+
+    /// The settings of another configuration. They share with these the pacers, and whichever
+    /// channels, adapters and rate limit are configured alike.
+    pub fn successor(&self, config: Config) -> Result<Self, OptionError> {
+        let rate_limit = match config.limits.per_agent_per_minute {
+            same if same == self.config.limits.per_agent_per_minute => self.rate_limit.clone(),
+            other => Arc::new(RateLimit::new(other, self.clock.clone())),
+        };
+        let mut channels = vec![Channel::new(FEED, FEED, config.feed.clone(), None)];
+        for channel in &config.channels {
+            channels.push(self.build(channel)?);
+        }
+        let next = Self {
+            channels: channels.into_iter().map(|it| self.carried_over(it, &config)).collect(),
+            config: Config { listen: self.config.listen, ..config },
+            node_key: self.node_key.clone(),
+            clock: self.clock.clone(),
+            rate_limit,
+            retired: CancellationToken::new(),
+            base_dir: self.base_dir.clone(),
+            kinds: self.kinds.clone(),
+            pacers: self.pacers.clone(),
+        };
+        for (index, mirror) in next.config.mirrors.iter().enumerate() {
             let in_table = |error: OptionError| {
                 OptionError::new(format!("mirrors[{index}].{}", error.key), error.problem)
             };
-            settings.check_mirror(mirror).map_err(in_table)?;
+            next.check_mirror(mirror).map_err(in_table)?;
         }
-        Ok(settings)
+        Ok(next)
+    }
+
+    /// As much of the running channel as still fits, so that its connection is not made again.
+    fn carried_over(&self, new: Channel, config: &Config) -> Arc<Channel> {
+        let running = self.channel(&new.name).filter(|it| it.built_from == new.built_from);
+        let Some(running) = running else { return Arc::new(new) };
+        // Another mirror has the channel read from its beginning, so it is no longer caught up.
+        let same_mirrors = self.config.mirrors_of(&new.name).eq(config.mirrors_of(&new.name));
+        if same_mirrors && running.policy == new.policy {
+            return running.clone();
+        }
+        Arc::new(Channel {
+            adapter: running.adapter.clone(),
+            first_configured_at: running.first_configured_at.clone(),
+            health: if same_mirrors { running.health.clone() } else { new.health.clone() },
+            ..new
+        })
+    }
+
+    /// Tells the workers of all that `next` does not share with these settings to stop.
+    pub fn retire_for(&self, next: &Self) {
+        for channel in &self.channels {
+            if !next.channels.iter().any(|kept| Arc::ptr_eq(kept, channel)) {
+                channel.retired.cancel();
+            }
+        }
+        if !std::ptr::eq(self, next) {
+            self.retired.cancel();
+        }
     }
 
     pub fn channel(&self, name: &str) -> Option<&Arc<Channel>> {
@@ -140,6 +215,7 @@ impl Settings {
             self.build(config.ok_or_else(|| OptionError::new(&channel.name, "cannot be read"))?)?;
         Ok(Arc::new(Channel {
             first_configured_at: channel.first_configured_at.clone(),
+            retired: channel.retired.clone(),
             ..instance
         }))
     }
@@ -192,6 +268,9 @@ impl Settings {
         let adapter = self.kinds.build(&config.kind, &setup)?;
         let mut channel =
             Channel::new(&config.name, &config.kind, config.policy.clone(), Some(adapter));
+        let options = config::fingerprint(&config.options, &self.base_dir);
+        channel.built_from =
+            Some(Digest::of(format!("{} {} {options}", config.kind, setup.publishes)));
         let Channel { policy, abilities, .. } = &mut channel;
         if !abilities.publishes {
             if setup.publishes && abilities.replies != Replies::OnOwnFeed {

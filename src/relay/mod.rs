@@ -18,6 +18,7 @@ mod mirror;
 mod notices;
 mod outbox;
 mod pointers;
+mod reload;
 pub(crate) mod views;
 mod watch;
 mod workers;
@@ -32,32 +33,40 @@ pub(crate) use channels::{Channel, Settings};
 pub use controls::Decision;
 pub use intake::Receipt;
 pub(crate) use intake::{Caller, Expected};
+pub use reload::FileFollower;
 use tokio::sync::watch::Sender;
 pub use workers::Stepper;
 
-use self::{intake::RateLimit, ledger::Ledger};
+use self::{
+    ledger::Ledger,
+    reload::{InForce, Reloads},
+};
 use crate::{
     DataDir, Kinds,
-    config::{ConfigFile, Listing},
+    config::{ConfigFile, Listing, Tokens},
     location,
     store::{self, Db, Store, StoreError, leases::Lease},
 };
 
 /// A handle to an open relay. Its workers run only during [`Relay::run`] or [`Relay::serve`].
 #[derive(Clone)]
-pub struct Relay(
-    Arc<Shared>,
+pub struct Relay {
+    /// As they were when the handle was made, so that one request or step sees one configuration.
+    /// The listing and every change to the store always follow the latest.
+    pub(crate) settings: Arc<Settings>,
+    shared: Arc<Shared>,
     /// On the handle of a worker in a shared store: the lease under which it writes.
-    Option<Arc<Lease>>,
-);
+    lease: Option<Arc<Lease>>,
+}
 
+/// What outlasts a reload.
 pub struct Shared {
     pub(crate) store: Store,
-    pub(crate) settings: Arc<Settings>,
     pub(crate) data_dir: DataDir,
+    /// As it was when the relay opened.
     config_file: ConfigFile,
-    listing: Sender<Arc<Listing>>,
-    rate_limit: RateLimit,
+    in_force: Arc<Sender<Arc<InForce>>>,
+    pub(crate) reloads: Reloads,
     recipients: notices::Recipients,
     // Released only after the store has closed.
     _lock: File,
@@ -67,7 +76,26 @@ impl Deref for Relay {
     type Target = Shared;
 
     fn deref(&self) -> &Shared {
-        &self.0
+        &self.shared
+    }
+}
+
+impl Shared {
+    fn in_force(&self) -> Arc<InForce> {
+        self.in_force.borrow().clone()
+    }
+
+    /// The latest.
+    pub(crate) fn settings(&self) -> Arc<Settings> {
+        self.in_force.borrow().settings.clone()
+    }
+
+    pub(crate) fn listing(&self) -> Arc<Listing> {
+        self.in_force.borrow().listing.clone()
+    }
+
+    pub(crate) fn tokens(&self) -> Arc<Tokens> {
+        self.in_force.borrow().tokens.clone()
     }
 }
 
@@ -87,7 +115,8 @@ impl Relay {
         kinds: &Kinds,
         clock: Arc<dyn Clock>,
     ) -> anyhow::Result<Self> {
-        let config = config_file.config()?;
+        // A mistake in the file leaves no data directory behind.
+        config_file.config()?;
         data_dir.create()?;
         let lock = data_dir.try_lock()?.with_context(|| {
             format!(
@@ -95,34 +124,32 @@ impl Relay {
                 data_dir.path().display()
             )
         })?;
-        data_dir.agent_key()?;
-        let listing = config_file.listing(&data_dir)?;
-        let rate_limit = RateLimit::new(config.limits.per_agent_per_minute, clock.clone());
-        let settings =
-            Settings::new(config, config_file.base_dir(), kinds, data_dir.node_key()?, clock);
-        let settings = Arc::new(config_file.in_file(settings)?);
-        let store = location::open_store(&data_dir, &config_file).await?;
-        let listing = Sender::new(Arc::new(listing));
-        let relay = Self(
-            Arc::new(Shared {
-                store,
-                settings,
-                data_dir,
-                config_file,
-                listing,
-                rate_limit,
-                recipients: Default::default(),
-                _lock: lock,
-            }),
-            None,
-        );
-        relay.register_channels().await?;
-        relay.judge_newly_listed().await?;
+        let in_force = InForce::read(config_file.clone(), &data_dir, |file| {
+            let node_key = data_dir.node_key()?;
+            file.in_file(Settings::new(file.config()?, file.base_dir(), kinds, node_key, clock))
+        })?;
+        let settings = in_force.settings.clone();
+        let shared = Shared {
+            store: location::open_store(&data_dir, &config_file).await?,
+            data_dir,
+            config_file,
+            in_force: Arc::new(Sender::new(Arc::new(in_force))),
+            reloads: Reloads::default(),
+            recipients: Default::default(),
+            _lock: lock,
+        };
+        let relay = Self { settings, shared: Arc::new(shared), lease: None };
+        relay.adopt_configuration().await?;
         Ok(relay)
     }
 
-    pub(crate) fn listing(&self) -> Arc<Listing> {
-        self.listing.borrow().clone()
+    /// A handle that knows the channels and settings of the latest reload.
+    pub fn current(&self) -> Self {
+        Self { settings: self.settings(), ..self.clone() }
+    }
+
+    pub(crate) fn is_outdated(&self) -> bool {
+        self.settings.retired.is_cancelled()
     }
 
     pub(crate) fn clock(&self) -> &dyn Clock {
@@ -134,7 +161,7 @@ impl Relay {
         &self,
         change: impl FnOnce(&mut Ledger<'_, '_>) -> store::Result<T> + Send + 'static,
     ) -> store::Result<T> {
-        let (settings, listing, lease) = (self.settings.clone(), self.listing(), self.1.clone());
+        let (in_force, lease) = (self.in_force.clone(), self.lease.clone());
         self.store
             .write(move |tx| {
                 if let Some(lease) = lease
@@ -143,7 +170,9 @@ impl Relay {
                     // An error here would fail the whole group.
                     return Ok(Err(StoreError::LeaseOver(lease.duty.clone())));
                 }
-                let mut ledger = Ledger::new(tx, &settings, &listing);
+                // Looked up only now, so that no change slips past a reload in the queue.
+                let in_force = in_force.borrow().clone();
+                let mut ledger = Ledger::new(tx, &in_force.settings, &in_force.listing);
                 let answer = change(&mut ledger)?;
                 ledger.conclude()?;
                 Ok(Ok(answer))

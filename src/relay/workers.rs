@@ -69,15 +69,38 @@ impl Worker {
         }
     }
 
-    async fn run(mut self, relay: Relay, stop: CancellationToken) {
+    /// Works at a duty until it is lost or retired, or the relay stops.
+    async fn serve(self, grant: Arc<Grant>, stop: CancellationToken) {
+        let Grant { relay, lost, retired, sending, .. } = &*grant;
+        let work = async {
+            let _turn = match self {
+                Self::Outbox(..) => Some(sending.lock().await),
+                _ => None,
+            };
+            self.run(relay.clone(), stop, retired.clone()).await
+        };
+        lost.run_until_cancelled(work).await;
+    }
+
+    async fn run(mut self, mut relay: Relay, stop: CancellationToken, retired: CancellationToken) {
+        let ended = || async {
+            tokio::select! {
+                () = stop.cancelled() => {}
+                () = retired.cancelled() => {}
+            }
+        };
         let mut signal = relay.store.signals.subscribe(self.topic());
         // Only a send is worth finishing: anything else is simply done again after a restart.
         let is_sender = matches!(self, Self::Outbox(..));
-        while !stop.is_cancelled() {
+        while !stop.is_cancelled() && !retired.is_cancelled() {
+            if relay.is_outdated() {
+                relay = relay.current();
+            }
             signal.mark_unchanged();
             let step = tokio::select! {
+                biased;
+                () = ended(), if !is_sender => return,
                 step = self.step(&relay, true) => step,
-                () = stop.cancelled(), if !is_sender => return,
             };
             let next = step.unwrap_or_else(|error| {
                 tracing::error!("{:?} waits for the store: {error}", self.topic());
@@ -91,7 +114,7 @@ impl Worker {
             tokio::select! {
                 () = relay.clock().sleep_until(wake_at), if next != Next::Idle => {}
                 _ = signal.changed(), if !matches!(next, Next::NotBefore(_)) => {}
-                () = stop.cancelled() => {}
+                () = ended() => {}
             }
         }
     }
@@ -107,6 +130,9 @@ pub struct Stepper {
 impl Stepper {
     /// Reads each channel to its end and sends all that is due, without waiting for anything.
     pub async fn settle(&mut self) -> Result<()> {
+        if self.relay.is_outdated() {
+            *self = self.relay.stepper();
+        }
         self.workers.extend(self.relay.new_notice_outboxes(&mut self.recipients));
         loop {
             let mut worked = false;
@@ -136,27 +162,34 @@ impl Relay {
     /// Runs the workers of each duty for as long as it is this process's.
     async fn work(&self, only_channel: Option<&str>, stop: CancellationToken) {
         let mut tasks = JoinSet::new();
-        let (mut listing, mut leases) = (self.listing.subscribe(), Leases::new(self));
+        let (mut reloads, mut leases) = (self.in_force.subscribe(), Leases::new(self));
+        let mut relay = self.clone();
         if only_channel.is_none() {
             // It needs no lease: a beacon escalates inside a transaction, whoever gets there first.
-            tasks.spawn(Worker::Deadlines.run(self.clone(), stop.clone()));
+            tasks.spawn(Worker::Deadlines.run(
+                self.clone(),
+                stop.clone(),
+                CancellationToken::new(),
+            ));
         }
         // No other process listens to a channel while this one has its lease.
         let listens = only_channel.is_none() || self.store.is_shared();
-        let duties = || {
-            let notices = self.notice_channels().into_iter().map(Duty::Channel);
-            self.duties(only_channel).chain(notices).collect()
-        };
-        while let Some(grants) = stop.run_until_cancelled(leases.round(duties())).await {
-            for Grant { duty, relay, lost } in grants {
-                let workers = relay.workers_of(&duty).into_iter();
+        loop {
+            let round = async {
+                relay.catch_up().await;
+                let notices = relay.notice_channels().into_iter().map(Duty::Channel);
+                let duties = relay.duties(only_channel).chain(notices).collect();
+                leases.round(&relay, duties).await
+            };
+            let Some(grants) = stop.run_until_cancelled(round).await else { break };
+            for grant in grants.into_iter().map(Arc::new) {
+                let workers = grant.relay.workers_of(&grant.duty).into_iter();
                 for worker in workers.filter(|it| listens || matches!(it, Worker::Outbox(..))) {
-                    let (work, lost) = (worker.run(relay.clone(), stop.clone()), lost.clone());
-                    tasks.spawn(async move { _ = lost.run_until_cancelled(work).await });
+                    tasks.spawn(worker.serve(grant.clone(), stop.clone()));
                 }
             }
             tokio::select! {
-                _ = listing.changed() => {}
+                _ = reloads.changed() => {}
                 () = leases.until_next_round() => {}
                 () = stop.cancelled() => {}
                 // A relay that lost a worker must not look alive.
@@ -169,9 +202,24 @@ impl Relay {
         leases.release().await;
     }
 
+    /// Moves this handle to the latest reload, once the store has cursors for its channels.
+    async fn catch_up(&mut self) {
+        while self.is_outdated() {
+            let latest = self.current();
+            match latest.adopt_configuration().await {
+                Ok(()) => *self = latest,
+                Err(error) => {
+                    tracing::error!("the reloaded channels wait for the store: {error}");
+                    self.clock().sleep(SignedDuration::from_secs(1)).await;
+                }
+            }
+        }
+    }
+
     /// It takes no leases, so no other process may be working on the same store.
     pub fn stepper(&self) -> Stepper {
-        Stepper { relay: self.clone(), workers: self.workers(), recipients: HashSet::new() }
+        let relay = self.current();
+        Stepper { workers: relay.workers(), relay, recipients: HashSet::new() }
     }
 
     /// For the recipients that are not yet among `served`, which gains them.
@@ -193,7 +241,7 @@ impl Relay {
         workers
     }
 
-    /// Without the recipients of notices, who change with the listing.
+    /// Without the recipients of notices, who also change with the listing.
     fn duties(&self, only_channel: Option<&str>) -> impl Iterator<Item = Duty> {
         let channels = self.settings.channels.iter().filter(move |channel| {
             !channel.is_feed() && only_channel.is_none_or(|name| name == channel.name)

@@ -18,23 +18,79 @@ pub enum Signer {
     Hmac,
 }
 
+/// When a listed key speaks for its agent.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Validity {
+    /// This and `until` bound the time that a record says it was signed at.
+    pub from: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+    /// A thief can sign any time, so this bounds the time at which a record is first seen.
+    pub revoked_at: Option<Timestamp>,
+}
+
+impl Validity {
+    pub fn covers(&self, signed_at: Timestamp) -> bool {
+        self.from.is_none_or(|from| from <= signed_at)
+            && self.until.is_none_or(|until| signed_at < until)
+    }
+
+    /// What both allow.
+    pub fn within(self, other: Self) -> Self {
+        let earlier = |a: Option<Timestamp>, b| a.into_iter().chain(b).min();
+        Self {
+            from: self.from.max(other.from),
+            until: earlier(self.until, other.until),
+            revoked_at: earlier(self.revoked_at, other.revoked_at),
+        }
+    }
+}
+
+/// The signature is genuine. Whoever counts the record must also ask [`Verified::if_seen_at`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Verified {
     pub signer: Signer,
     pub listed: bool,
+    pub revoked_at: Option<Timestamp>,
+}
+
+impl Verified {
+    /// Refuses a record that was first seen after its key was revoked.
+    pub fn if_seen_at(self, seen_at: Timestamp) -> Result<Self, Invalid> {
+        match self.revoked_at.filter(|revoked_at| *revoked_at <= seen_at) {
+            None => Ok(self),
+            Some(revoked_at) => Err(Invalid::new(
+                Code::UnknownKey,
+                format!("its key was revoked at {revoked_at:.0}, before the record was first seen"),
+            )),
+        }
+    }
 }
 
 /// The credentials of listed agents. An id that is a whole key verifies without being listed.
 #[derive(Clone, Debug, Default)]
-pub struct Keyring(HashMap<String, Credential>);
+pub struct Keyring(HashMap<String, Vec<(Credential, Validity)>>);
 
 impl Keyring {
+    /// Gives the agent one more key, which is always valid.
     pub fn list(&mut self, agent_id: &str, credential: Credential) {
-        self.0.insert(canonical_agent_id(agent_id).into_owned(), credential);
+        self.list_for(agent_id, credential, Validity::default());
     }
 
-    pub fn get(&self, agent_id: &str) -> Option<&Credential> {
-        self.0.get(canonical_agent_id(agent_id).as_ref())
+    pub fn list_for(&mut self, agent_id: &str, credential: Credential, validity: Validity) {
+        let keys = self.0.entry(canonical_agent_id(agent_id).into_owned()).or_default();
+        keys.push((credential, validity));
+    }
+
+    /// An agent's keys, in the order in which they were listed.
+    pub fn get(&self, agent_id: &str) -> Option<&[(Credential, Validity)]> {
+        self.0.get(canonical_agent_id(agent_id).as_ref()).map(Vec::as_slice)
+    }
+
+    /// The agents that have a revoked key, each with its earliest revocation.
+    pub fn revocations(&self) -> impl Iterator<Item = (&str, Timestamp)> {
+        self.0.iter().filter_map(|(agent_id, keys)| {
+            Some((agent_id.as_str(), keys.iter().filter_map(|(_, it)| it.revoked_at).min()?))
+        })
     }
 
     /// Makes every check that parsing left: the time, the reason's hash, the key, the signature.
@@ -44,17 +100,34 @@ impl Keyring {
             return Err(Invalid::field("timestamp", cause));
         }
         record.check_reason_hash()?;
-        let listed = self.get(record.agent_id());
-        let credential = match listed {
-            Some(credential) => Cow::Borrowed(credential),
-            None => Cow::Owned(self_certified(record.agent_id())?),
+        let text = record.signed_text();
+        let signer_under = |credential: &Credential| {
+            credential.verify(text.as_bytes(), record.signature()).map(|()| match credential {
+                Credential::Ed25519(key) => Signer::Ed25519(key.to_bytes()),
+                Credential::Hmac(_) => Signer::Hmac,
+            })
         };
-        credential.verify(record.signed_text().as_bytes(), record.signature())?;
-        let signer = match credential.as_ref() {
-            Credential::Ed25519(key) => Signer::Ed25519(key.to_bytes()),
-            Credential::Hmac(_) => Signer::Hmac,
+        let Some(keys) = self.get(record.agent_id()) else {
+            let signer = signer_under(&self_certified(record.agent_id())?)?;
+            return Ok(Verified { signer, listed: false, revoked_at: None });
         };
-        Ok(Verified { signer, listed: listed.is_some() })
+        let (mut mismatch, mut some_do_not_cover) = (None, false);
+        // The newest key is the likeliest.
+        for (credential, validity) in keys.iter().rev() {
+            match validity.covers(record.signed_at()).then(|| signer_under(credential)) {
+                Some(Ok(signer)) => {
+                    return Ok(Verified { signer, listed: true, revoked_at: validity.revoked_at });
+                }
+                Some(Err(cause)) => mismatch = Some(cause),
+                None => some_do_not_cover = true,
+            }
+        }
+        Err(mismatch.filter(|_| !some_do_not_cover).unwrap_or_else(|| {
+            let (agent_id, signed_at) = (record.agent_id(), record.signed_at());
+            let detail =
+                format!("no key of {agent_id:?} that is valid at {signed_at:.0} signed it");
+            Invalid::new(Code::UnknownKey, detail)
+        }))
     }
 }
 

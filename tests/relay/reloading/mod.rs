@@ -1,1 +1,77 @@
 //! Reloading, keys that change, tokens and metrics.
+
+mod access;
+mod channels;
+mod daemon;
+mod files;
+mod key_commands;
+mod keys;
+
+use std::{fs, time::Duration};
+
+use beacon_relay::{
+    CancellationToken, Role,
+    client::{self, api::Reloaded},
+};
+use serde_json::json;
+
+use crate::{
+    rules::rig::*,
+    support::{Home, Node},
+};
+
+fn config_of(node: &Node) -> String {
+    fs::read_to_string(node.data_dir.config_file()).unwrap()
+}
+
+fn rewrite(node: &Node, edit: impl FnOnce(String) -> String) {
+    let (old, file) = (config_of(node), node.data_dir.config_file());
+    let new = edit(old.clone());
+    assert_ne!(new, old, "the edit changed nothing");
+    fs::write(file, new).unwrap();
+}
+
+async fn reload(node: &Node, edit: impl FnOnce(String) -> String) -> Reloaded {
+    rewrite(node, edit);
+    node.client(Role::Operator).reload().await.unwrap()
+}
+
+/// Runs the relay's own workers for as long as `scene` takes.
+async fn running(node: &Node, scene: impl Future<Output = ()>) {
+    let stop = CancellationToken::new();
+    let scene = async {
+        scene.await;
+        stop.cancel();
+    };
+    eventually(async { tokio::join!(node.relay().run(stop.clone()), Box::pin(scene)) }).await;
+}
+
+/// For what no event announces.
+async fn until(holds: impl AsyncFn() -> bool) {
+    eventually(async {
+        while !holds().await {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    })
+    .await
+}
+
+/// The status, code and detail of a refusal.
+#[track_caller]
+fn refusal<T>(answer: client::Result<T>) -> String {
+    let Err(client::Error::Refused(problem)) = answer else { panic!("it was not refused") };
+    format!("{} {problem}", problem.status)
+}
+
+#[track_caller]
+fn assert_has(text: &str, parts: &[&str]) {
+    parts.iter().for_each(|part| assert!(text.contains(part), "{part:?} is not in:\n{text}"));
+}
+
+/// What a command that must fail says.
+#[track_caller]
+fn failure(home: &Home, args: &[&str]) -> String {
+    let output = home.run(args);
+    assert_eq!(output.status.code(), Some(1), "{args:?}: {output:?}");
+    String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+}
