@@ -82,10 +82,7 @@ impl DataDir {
             .iter()
             .filter(|file| !file.exists())
         {
-            let mut random = [0; 32];
-            getrandom::fill(&mut random)?;
-            // The prefix lets a token that an agent quotes be noticed before it is published.
-            write_private(token, &format!("brt_{}\n", hex::encode(random)))?;
+            write_private(token, &(new_token()? + "\n"))?;
         }
         Ok(())
     }
@@ -169,6 +166,13 @@ impl Drop for Announcement {
     fn drop(&mut self) {
         _ = fs::remove_file(&self.path);
     }
+}
+
+pub(crate) fn new_token() -> Result<String> {
+    let mut random = [0; 32];
+    getrandom::fill(&mut random)?;
+    // The prefix lets a token that an agent quotes be noticed before it is published.
+    Ok(format!("brt_{}", hex::encode(random)))
 }
 
 pub(crate) fn read_line(path: &Path) -> io::Result<String> {

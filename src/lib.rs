@@ -17,6 +17,6 @@ pub use beacon_relay_client as client;
 pub use beacon_relay_protocol as protocol;
 pub use data_dir::{DataDir, Role};
 pub use kinds::Kinds;
-pub use relay::{Decision, Receipt, Refusal, Relay, Stepper};
+pub use relay::{Decision, FileFollower, Receipt, Refusal, Relay, Stepper};
 pub use store::StoreError;
 pub use tokio_util::sync::CancellationToken;

@@ -9,7 +9,7 @@ use beacon_relay_protocol::{Digest, SecretKey};
 use crate::{
     DataDir, Role,
     config::ConfigFile,
-    store::{Engine, Fingerprint, Reader, Sqlite, Store},
+    store::{Engine, Fingerprint, Reader, Sqlite, Store, StoreError},
 };
 
 pub async fn open_store(data_dir: &DataDir, config_file: &ConfigFile) -> Result<Store> {
@@ -24,6 +24,20 @@ pub async fn open_store(data_dir: &DataDir, config_file: &ConfigFile) -> Result<
         refuse(introduce.await?, data_dir, &*engine)?;
     }
     Ok(store)
+}
+
+/// After a reload. A process that still has the old token is then refused at its next start.
+pub async fn replace_tokens(
+    store: &Store,
+    data_dir: &DataDir,
+    changed: &[String],
+) -> crate::store::Result<()> {
+    if !store.is_shared() {
+        return Ok(());
+    }
+    let mut own = fingerprints(data_dir).map_err(|it| StoreError::Failed(format!("{it:#}")))?;
+    own.retain(|it| changed.iter().any(|name| name == it.file));
+    store.write(move |tx| tx.replace_fingerprints(&own)).await
 }
 
 pub fn open_reader(data_dir: &DataDir, config_file: &ConfigFile) -> Result<Reader> {

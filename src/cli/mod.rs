@@ -5,11 +5,13 @@ mod archive;
 mod browse;
 mod check;
 mod context;
+mod logging;
 mod mirror;
 #[cfg(feature = "postgres")]
 mod move_store;
 mod operate;
 mod output;
+mod reload;
 mod rendezvous;
 mod send;
 mod serve;
@@ -57,7 +59,9 @@ enum Command {
     Watch(browse::WatchArgs),
     /// Try the configuration and each channel, without posting
     Check(check::Args),
-    /// List, add, export or import the agents whose records count
+    /// Have the running relay read its configuration again
+    Reload,
+    /// List the agents whose records count, and change their keys and tokens
     Agents(agents::Args),
     #[command(flatten)]
     Operate(operate::Command),
@@ -114,7 +118,7 @@ fn run(command: Command, globals: Globals, kinds: Kinds) -> Result<()> {
         Command::Serve(_) | Command::Mirror(_) => tokio::runtime::Builder::new_multi_thread(),
         _ => tokio::runtime::Builder::new_current_thread(),
     };
-    output::start_logging(matches!(command, Command::Serve(_)))?;
+    logging::start(if let Command::Serve(args) = &command { Some(args.log_format) } else { None })?;
     let context = Context::new(globals, kinds, matches!(command, Command::Init))?;
     // The store's writer needs a core of its own; sharing one with a worker costs a fifth of intake.
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
@@ -130,6 +134,7 @@ fn run(command: Command, globals: Globals, kinds: Kinds) -> Result<()> {
             Command::Show(args) => browse::show(&context, args).await,
             Command::Watch(args) => browse::watch(&context, args).await,
             Command::Check(args) => check::run(&context, args).await,
+            Command::Reload => reload::run(&context).await,
             Command::Agents(args) => agents::run(&context, args).await,
             Command::Operate(command) => operate::run(&context, command).await,
             Command::Rendezvous(command) => rendezvous::run(&context, command).await,

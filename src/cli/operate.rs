@@ -44,6 +44,7 @@ pub async fn status(context: &Context) -> Result<()> {
             .row(["Log entries", &status.log_size.to_string()])
             .row(["Kept aside", &status.kept_aside.to_string()])
             .row(["Listed agents", &status.agents.to_string()])
+            .reload_status(&status.reload)
             .line("")
             .row(["CHANNEL", "KIND", "PUBLISH", "TRUST", "HELD", "PENDING", "FAILED", "HEALTH"]);
         for it in &status.channels {

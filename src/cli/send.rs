@@ -59,7 +59,8 @@ impl Signing {
             .unwrap_or_default();
         let own = key.public_key();
         let name = listing.agents.values().find(|it| {
-            it.public_key == Some(own) && listing.keyring.get(&own.agent_id()).is_none()
+            it.keys.iter().any(|key| key.public_key == Some(own))
+                && listing.keyring.get(&own.agent_id()).is_none()
         });
         Ok(Author::named(name.map_or_else(|| own.agent_id(), |agent| agent.id.clone()), key))
     }

@@ -153,6 +153,10 @@ fn check_record(report: &mut Report, record: Record, keyring: &Keyring) -> Resul
     report.fact("agent_id", record.agent_id());
     report.fact("digest", record.digest());
     report.fact("listed", verified.listed);
+    if let Some(revoked_at) = verified.revoked_at {
+        report.fact("key_revoked_at", revoked_at);
+        report.not_proven.push("that it was signed before its key was revoked".into());
+    }
     let (algorithm, signer) = match verified.signer {
         Signer::Ed25519(_) => ("ed25519", "the holder of this agent's key"),
         Signer::Hmac => ("hmac", "someone who holds this agent's shared secret"),
@@ -184,6 +188,9 @@ fn check_carried(
     for echo in echoes {
         let echo = echo?;
         match keyring.verify(&echo, Timestamp::now()) {
+            Ok(verified) if verified.revoked_at.is_some() => report
+                .not_proven
+                .push(format!("the echo of {}, whose key is revoked", echo.agent_id())),
             Ok(_) => report.proven.push(format!("{} signed its echo", echo.agent_id())),
             Err(cause) if cause.code == Code::UnknownKey => report
                 .not_proven

@@ -48,13 +48,16 @@ pub async fn hand_in(
     if content_type.is_some_and(|value| value.as_bytes().starts_with(JSON_LINES.as_bytes())) {
         let results = app
             .relay
-            .hand_in_lines(extract::body(request.into_body(), JSON_LINES_BYTES).await?)
+            .hand_in_lines(
+                extract::body(request.into_body(), JSON_LINES_BYTES).await?,
+                bearer.caller(),
+            )
             .await?;
         let lines: String = results.iter().map(|result| json::to_string(result) + "\n").collect();
         return Ok(([(header::CONTENT_TYPE, JSON_LINES)], lines).into_response());
     }
     let document = extract::body(request.into_body(), RECORD_BYTES).await?;
-    Ok(app.relay.accept(&document, Expected::Beacon, Caller::Agent).await?.into_response())
+    Ok(app.relay.accept(&document, Expected::Beacon, bearer.caller()).await?.into_response())
 }
 
 /// Hands in a local agent's echo. Anyone else's is a sighting on the feed, and needs no token
@@ -73,7 +76,7 @@ pub async fn echo(
     request: Request,
 ) -> Result<Receipt, Refusal> {
     let caller = match bearer.require(Role::Agent) {
-        Ok(()) => Caller::Agent,
+        Ok(()) => bearer.caller(),
         Err(_) if app.relay.settings.config.feed_is_public => Caller::Public,
         Err(refusal) => return Err(refusal),
     };

@@ -31,7 +31,6 @@ pub fn routes() -> OpenApiRouter<App> {
         .routes(routes!(retry))
         .routes(routes!(status))
         .routes(routes!(aside))
-        .routes(routes!(reload_agents))
         .routes(routes!(rescan))
         .routes(routes!(import))
         .routes(routes!(mirror))
@@ -92,13 +91,6 @@ pub async fn aside(
 ) -> Result<Json<Vec<AsideItem>>, Refusal> {
     bearer.require(Role::Operator)?;
     app.relay.aside().await.map(Json)
-}
-
-/// Reads the listed agents from the configuration file again.
-#[utoipa::path(post, path = "/v1/agents/reload", responses((status = 204, description = "Done"), Refusal))]
-pub async fn reload_agents(State(app): State<App>, bearer: Bearer) -> Result<StatusCode, Refusal> {
-    bearer.require(Role::Operator)?;
-    app.relay.reload_agents().await.map(|()| StatusCode::NO_CONTENT)
 }
 
 /// Starts reading a channel's whole history again.

@@ -29,6 +29,11 @@ impl Checked {
         }
     }
 
+    /// With the verdict of one who first saw it at this time, when its key may have been revoked.
+    pub fn seen_at(self, time: Timestamp) -> Self {
+        Self { verdict: self.verdict.and_then(|verified| verified.if_seen_at(time)), ..self }
+    }
+
     pub fn verified(self) -> Result<Self, Invalid> {
         self.verdict.clone().map(|_| self)
     }

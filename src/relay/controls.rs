@@ -1,17 +1,12 @@
 //! What the operator does to a running relay.
 
-use std::sync::Arc;
-
 use beacon_relay_client::api::{self, ChannelStatus, DeliveryState, Status};
 use beacon_relay_protocol::{DocumentKind, HandIn, log};
 
 use super::{
     Refusal, Relay, checked::Checked, compute, ledger::Arrival, lines::RECORDS_PER_WRITE, views,
 };
-use crate::{
-    config::ConfigFile,
-    store::{Result, Topic, records::Stored},
-};
+use crate::store::{Result, Topic, records::Stored};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Decision {
@@ -96,16 +91,6 @@ impl Relay {
         Ok(rewind.await?)
     }
 
-    /// Reads the listed agents from the configuration file again. Nothing else in it is applied.
-    pub async fn reload_agents(&self) -> Result<(), Refusal> {
-        let listing =
-            ConfigFile::load(self.config_file.path()).and_then(|file| file.listing(&self.data_dir));
-        let listing = listing
-            .map_err(|error| Refusal::new(409, "bad_configuration", format!("{error:#}")))?;
-        self.listing.send_replace(Arc::new(listing));
-        Ok(self.judge_newly_listed().await?)
-    }
-
     /// Judges again what listed agents signed while they were strangers.
     pub(super) async fn judge_newly_listed(&self) -> Result<()> {
         let listing = self.listing();
@@ -146,7 +131,8 @@ impl Relay {
     }
 
     pub async fn status(&self) -> Result<Status, Refusal> {
-        let (settings, agents) = (self.settings.clone(), self.listing().agents.len());
+        let (settings, agents) = (self.settings(), self.listing().agents.len());
+        let reload = self.reload_status();
         let channels: Vec<_> =
             settings.channels.iter().cloned().chain(self.notice_channels()).collect();
         self.read(move |db, _| {
@@ -176,6 +162,7 @@ impl Relay {
                 log_size: checkpoint.size,
                 kept_aside: db.aside_count()? + db.reject_count()?,
                 agents,
+                reload,
                 channels: channels.collect::<Result<_>>()?,
             })
         })

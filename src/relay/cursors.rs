@@ -1,4 +1,4 @@
-//! Where each channel's reading starts when the relay opens.
+//! Where each channel's reading starts when the relay opens or reloads.
 
 use beacon_relay_protocol::{Digest, time::plus};
 
@@ -16,11 +16,7 @@ impl Relay {
             for channel in &ledger.settings.channels {
                 let (name, source) =
                     (&channel.name, config.channels.iter().find(|it| it.name == channel.name));
-                let mirrors: Vec<_> = config
-                    .mirrors
-                    .iter()
-                    .filter(|it| it.from.contains(name) || it.to.contains(name))
-                    .collect();
+                let mirrors: Vec<_> = config.mirrors_of(name).collect();
                 let is_mirrored = !mirrors.is_empty();
                 let mirrors = mirrors
                     .iter()

@@ -59,15 +59,17 @@ fn read_line(line: &[u8], keyring: &Keyring, now: Timestamp) -> Line {
             let detail = format!("this {} holds no beacon or echo", document.kind());
             return Err(Invalid::new(Code::BadField, detail));
         }
-        let checked =
-            records.into_iter().map(|record| Checked::stripped(record?, keyring, now)?.verified());
+        let checked = records
+            .into_iter()
+            .map(|record| Checked::stripped(record?, keyring, now)?.seen_at(now).verified());
         return checked.map(|checked| Ok((checked?, Arrival::Imported(None)))).collect();
     };
     let history: History = serde_json::from_str(history.get()).map_err(|error| {
         Invalid::new(Code::BadField, format!("{HISTORY_MEMBER} cannot be read: {error}"))
     })?;
     let checked =
-        Checked::whole(HandIn::parse(json::to_string(&members).as_bytes(), None)?, keyring, now);
+        Checked::whole(HandIn::parse(json::to_string(&members).as_bytes(), None)?, keyring, now)
+            .seen_at(history.seen_at.unwrap_or(history.recorded_at));
     // What a mirror kept without knowing its key comes back the same way.
     let kept_unverified = !history.verified
         && checked.verdict.as_ref().is_err_and(|flaw| flaw.code == Code::UnknownKey);

@@ -5,7 +5,7 @@ use std::{num::NonZeroU32, sync::Arc, time::Duration};
 use beacon_relay_channel::{Clock, Locator};
 use beacon_relay_client::api::{self, BeaconReceipt, EchoReceipt, LineResult, Problem};
 use beacon_relay_protocol::{
-    Code, DocumentKind, HandIn, Invalid, canonical_agent_id, escalation::Why, parse_id,
+    Code, Digest, DocumentKind, HandIn, Invalid, canonical_agent_id, escalation::Why, parse_id,
 };
 use bytes::Bytes;
 use governor::{Quota, RateLimiter, middleware::NoOpMiddleware, state::keyed::HashMapStateStore};
@@ -38,6 +38,8 @@ impl Receipt {
 pub enum Caller {
     /// Holds the agent token, and so may hand in local agents' records.
     Agent,
+    /// Holds one agent's own token, of which this is the hash.
+    OneAgent(Digest),
     Public,
 }
 
@@ -53,7 +55,7 @@ impl Relay {
     /// Hands in a local agent's signed beacon or echo. Once this returns, the record and its
     /// deliveries are on disk.
     pub async fn hand_in(&self, document: &[u8]) -> Result<Receipt, Refusal> {
-        self.accept(document, Expected::Any, Caller::Agent).await
+        self.current().accept(document, Expected::Any, Caller::Agent).await
     }
 
     pub(crate) async fn accept(
@@ -67,9 +69,13 @@ impl Relay {
     }
 
     /// One result for each line that is not blank.
-    pub(crate) async fn hand_in_lines(&self, body: Bytes) -> Result<Vec<LineResult>, Refusal> {
+    pub(crate) async fn hand_in_lines(
+        &self,
+        body: Bytes,
+        caller: Caller,
+    ) -> Result<Vec<LineResult>, Refusal> {
         let (relay, listing) = (self.clone(), self.listing());
-        let admit = move |line: &[u8]| relay.admit(line, Expected::Any, Caller::Agent, &listing);
+        let admit = move |line: &[u8]| relay.admit(line, Expected::Any, caller, &listing);
         let results = self.record_lines(body, admit, |ledger, admitted| match admitted {
             Ok((checked, arrival)) => record(ledger, checked, &arrival),
             Err(refusal) => Ok(Err(refusal)),
@@ -103,17 +109,25 @@ impl Relay {
         if let Some(detail) = misplaced {
             return Err(Invalid::new(Code::BadField, detail).into());
         }
-        if caller == Caller::Agent && listing.is_local(agent_id) {
-            let checked = Checked::whole(hand_in, &listing.keyring, now).verified()?;
-            self.rate_limit.take(checked.record.agent_id())?;
+        if matches!(caller, Caller::OneAgent(token) if !listing.has_token(agent_id, token)) {
+            return Err(Refusal::new(
+                403,
+                "forbidden",
+                "this token hands in only its own agent's records",
+            ));
+        }
+        if caller != Caller::Public && listing.is_local(agent_id) {
+            let checked = Checked::whole(hand_in, &listing.keyring, now).seen_at(now).verified()?;
+            self.settings.rate_limit.take(checked.record.agent_id())?;
             return Ok((checked, Arrival::HandIn));
         }
-        let checked = Checked::stripped(hand_in.record, &listing.keyring, now)?.verified()?;
+        let checked =
+            Checked::stripped(hand_in.record, &listing.keyring, now)?.seen_at(now).verified()?;
         if checked.record.kind() == DocumentKind::Beacon {
             return Err(not_local(checked.record.agent_id()));
         }
         let (channel, locator) =
-            (self.settings.channels[0].clone(), Locator::private("/v1/beacons"));
+            (self.settings().channels[0].clone(), Locator::private("/v1/beacons"));
         Ok((
             checked,
             Arrival::Heard(Heard {

@@ -82,8 +82,8 @@ impl Relay {
     pub(super) fn notice_channels(&self) -> Vec<Arc<Channel>> {
         let listing = self.listing();
         let agents = listing.agents.iter().filter(|(_, agent)| agent.notify_url.is_some());
-        let lanes = self
-            .settings
+        let settings = self.settings();
+        let lanes = settings
             .config
             .contact
             .iter()
@@ -92,7 +92,8 @@ impl Relay {
         let mut known =
             self.recipients.channels.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
         let channel = |lane: String| {
-            let webhook = Arc::new(Webhook { relay: Arc::downgrade(&self.0), lane: lane.clone() });
+            let webhook =
+                Arc::new(Webhook { relay: Arc::downgrade(&self.shared), lane: lane.clone() });
             let new = || {
                 Arc::new(Channel::new(&lane, "notices", Policy::new(Publish::Auto), Some(webhook)))
             };
@@ -118,10 +119,10 @@ impl Webhook {
     fn address(&self, relay: &Shared) -> Option<(Endpoint, Option<Secret>)> {
         match self.lane.strip_prefix(AGENT_LANE) {
             Some(agent_id) => {
-                Some((relay.listing.borrow().agents.get(agent_id)?.notify_url.clone()?, None))
+                Some((relay.listing().agents.get(agent_id)?.notify_url.clone()?, None))
             }
             None => {
-                relay.settings.config.contact.clone().map(|contact| (contact.url, contact.token))
+                relay.settings().config.contact.clone().map(|contact| (contact.url, contact.token))
             }
         }
     }
@@ -152,7 +153,7 @@ impl BroadcastChannel for Webhook {
         http::post_document(
             http::with_token(request, token.as_ref()),
             outgoing,
-            &*relay.settings.clock,
+            &*relay.settings().clock,
         )
         .await?;
         Ok(Locator::private(url.to_string()))

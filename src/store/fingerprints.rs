@@ -17,6 +17,11 @@ impl Db<'_> {
         Ok(own.iter().find(differs).map(|it| it.file))
     }
 
+    pub fn replace_fingerprints(self, own: &[Fingerprint]) -> Result<()> {
+        let sql = "UPDATE fingerprints SET value = ? WHERE file = ?";
+        own.iter().try_for_each(|it| self.execute(sql, &[&it.value, &it.file]))
+    }
+
     /// Keeps those that the store does not know yet.
     pub fn keep_fingerprints(self, own: &[Fingerprint]) -> Result<()> {
         let sql = "INSERT INTO fingerprints VALUES (?, ?) ON CONFLICT DO NOTHING";

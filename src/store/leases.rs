@@ -7,6 +7,7 @@ use super::{Db, Result, Tx, sql::table};
 
 const NOW: &str = "clock_timestamp()";
 const TERM_ENDS: &str = "clock_timestamp() + interval '10 seconds'";
+const RELEASE: &str = "UPDATE leases SET holder = '', expires_at = '-infinity' WHERE holder = ?";
 
 table! {
     Lease in "leases"
@@ -41,9 +42,12 @@ impl Db<'_> {
         self.execute(sql, &[sending, listening, caught_up_at, duty, term])
     }
 
+    pub fn release_lease(self, duty: &str, holder: &str) -> Result<()> {
+        self.execute(&format!("{RELEASE} AND duty = ?"), &[&holder, &duty])
+    }
+
     pub fn release_leases(self, holder: &str) -> Result<()> {
-        let sql = "UPDATE leases SET holder = '', expires_at = '-infinity' WHERE holder = ?";
-        self.execute(sql, &[&holder])
+        self.execute(RELEASE, &[&holder])
     }
 }
 

@@ -239,6 +239,20 @@ impl Db<'_> {
         self.all(&sql, &[&agent_id, &after, &limit])
     }
 
+    /// The verified records whose windows are not yet decided. None was signed before `earliest`.
+    pub fn undecided_records(
+        self,
+        kind: DocumentKind,
+        agent_id: &str,
+        earliest: Timestamp,
+        now: Timestamp,
+    ) -> Result<Vec<Stored>> {
+        let sql = Stored::select(&format!(
+            "WHERE kind = '{kind}' AND signed_at >= ? AND agent_id = ? AND decides_at > ? AND signer IS NOT NULL"
+        ));
+        self.all(&sql, &[&earliest, &agent_id, &now])
+    }
+
     pub fn latest_aside(self, limit: u32) -> Result<Vec<Stored>> {
         let sql = Stored::select(
             "WHERE seq IN (SELECT seq FROM records WHERE aside_rank IS NOT NULL) ORDER BY seq DESC LIMIT ?",

@@ -78,4 +78,10 @@ impl BroadcastChannel for Bot {
             None => sweep::advance(&self.api, request).await,
         }
     }
+
+    async fn stop_listening(&self) {
+        if let Some(listener) = &self.listener {
+            *listener.lock().await = Listener::new(self.api.clone());
+        }
+    }
 }

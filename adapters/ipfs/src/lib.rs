@@ -128,4 +128,8 @@ impl BroadcastChannel for Ipfs {
     async fn listen(&self, request: &Listen) -> Result<Page> {
         self.listener.listen(request).await
     }
+
+    async fn stop_listening(&self) {
+        self.listener.stop().await
+    }
 }

@@ -61,6 +61,10 @@ impl Listener {
         Self { kubo, publisher, names, topic, clock, state: Mutex::default() }
     }
 
+    pub async fn stop(&self) {
+        *self.state.lock().await = State::default();
+    }
+
     pub async fn listen(&self, request: &Listen) -> Result<Page> {
         let State { subscription, round: kept } = &mut *self.state.lock().await;
         let mut round = kept.take().filter(|round| round.cursor == request.cursor);

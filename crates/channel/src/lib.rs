@@ -67,4 +67,7 @@ pub trait BroadcastChannel: Send + Sync {
     async fn listen(&self, _request: &Listen) -> Result<Page> {
         Err(ChannelError::misconfigured("this channel cannot be read"))
     }
+
+    /// Closes any connection that `listen` keeps between calls. A reload has replaced the channel.
+    async fn stop_listening(&self) {}
 }

@@ -124,9 +124,9 @@ impl Client {
         json(self.request(Method::POST, &["beacons", id, "retry"]).query(scope)).await
     }
 
-    /// Has the relay read the listed agents from its configuration file again.
-    pub async fn reload_agents(&self) -> Result<()> {
-        send(self.request(Method::POST, &["agents", "reload"])).await.map(drop)
+    /// Has the relay read its configuration, secrets and tokens again.
+    pub async fn reload(&self) -> Result<Reloaded> {
+        json(self.request(Method::POST, &["reload"])).await
     }
 
     /// Has the relay read a channel's whole history again.

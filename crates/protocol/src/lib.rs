@@ -41,7 +41,7 @@ pub use document::{Document, DocumentKind};
 pub use echo::{Echo, Relation};
 pub use error::{Code, Invalid};
 pub use fields::parse_id;
-pub use keyring::{Keyring, Signer, Verified, canonical_agent_id};
+pub use keyring::{Keyring, Signer, Validity, Verified, canonical_agent_id};
 pub use keys::{Author, Credential, HmacSecret, KeyError, PublicKey, SecretKey};
 pub use manifest::{Manifest, ManifestEntry};
 pub use pointer::Pointer;

@@ -2,6 +2,7 @@
 //!
 //! - `recording`: a record arrives, and gets its standing.
 //! - `rivals`: beacons that claim one id or one digest.
+//! - `revoking`: records whose key was revoked.
 //! - `judging`: counting echoes, and escalating.
 //! - `routing`: which documents go where.
 //! - `queue`: the life of one delivery.
@@ -11,6 +12,7 @@ mod judging;
 mod mirroring;
 mod queue;
 mod recording;
+mod revoking;
 mod rivals;
 mod routing;
 

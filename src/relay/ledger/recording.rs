@@ -102,6 +102,7 @@ impl Ledger<'_, '_> {
             (_, None) => Outcome::New,
         };
         let handed_in = matches!(arrival, Arrival::HandIn) && outcome == Outcome::New;
+        let checked = checked.seen_at(super::revoking::first_sight(&row, arrival));
         self.absorb(&mut row, checked, arrival, handed_in);
         if let Arrival::Heard(heard) = arrival
             && before.as_ref().is_some_and(|known| !known.is_vouched_for())

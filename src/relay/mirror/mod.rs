@@ -15,7 +15,7 @@ mod waiting;
 
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use beacon_relay_client::api::{MirrorOrder, MirrorReport};
 pub(super) use tally::Tally;
 use tokio::sync::watch;
@@ -28,7 +28,19 @@ type Reports = watch::Sender<MirrorReport>;
 impl Relay {
     /// Runs a mirror once, and keeps `reports` up to date. The target's outbox must be running.
     pub async fn mirror(&self, order: &MirrorOrder, reports: &Reports) {
-        let result = self.try_mirror(order, reports).await;
+        let relay = self.current();
+        let retired = |name: &String| {
+            let channel = relay.settings.channel(name);
+            channel.map(|it| it.retired.clone()).unwrap_or_default().cancelled_owned()
+        };
+        let changed =
+            |name| Err(anyhow!("a reload changed {name}; run the mirror again to resume"));
+        let result = tokio::select! {
+            biased;
+            () = retired(&order.from) => changed(&order.from),
+            () = retired(&order.to) => changed(&order.to),
+            result = relay.try_mirror(order, reports) => result,
+        };
         reports.send_modify(|report| {
             (report.done, report.error) = (result.is_ok(), result.err().map(|it| format!("{it:#}")))
         });

@@ -161,6 +161,10 @@ impl Outbox {
         self.relay
             .write(move |ledger| {
                 let commit = |((id, body), plan)| match plan {
+                    // Its successor takes it up, under the new policy.
+                    Plan::Send(_) if channel.retired.is_cancelled() => {
+                        Ok(Plan::Done(Outcome::Overtaken))
+                    }
                     Plan::Send(prepared) => {
                         let obstacle =
                             outcome::begin_attempt(ledger, &channel, id, body, &prepared)?;

@@ -103,7 +103,7 @@ async fn each_token_opens_its_own_routes_and_no_others() {
         (
             operator,
             Method::POST,
-            ["/v1/agents/reload", "/v1/import", "/v1/mirror"].map(String::from).to_vec(),
+            ["/v1/reload", "/v1/import", "/v1/mirror"].map(String::from).to_vec(),
         ),
         (operator, Method::POST, vec!["/v1/channels/feed/rescan".into()]),
     ];

@@ -105,7 +105,7 @@ impl Rig {
     pub async fn relist(&self, edit: impl FnOnce(String) -> String) {
         let file = self.data_dir.config_file();
         std::fs::write(&file, edit(std::fs::read_to_string(&file).unwrap())).unwrap();
-        self.operator().reload_agents().await.unwrap();
+        self.operator().reload().await.unwrap();
     }
 
     pub fn now(&self) -> Timestamp {

@@ -3,11 +3,13 @@
 mod archives;
 mod beacons;
 mod operations;
+mod reloading;
 mod streams;
 
 pub use archives::*;
 pub use beacons::*;
 pub use operations::*;
+pub use reloading::*;
 use serde::{Deserialize, Serialize};
 pub use streams::*;
 use utoipa::ToSchema;

@@ -47,6 +47,8 @@ pub struct Status {
     pub log_size: u64,
     pub kept_aside: u64,
     pub agents: usize,
+    #[serde(default)]
+    pub reload: super::ReloadStatus,
     /// The feed, the channels, then whoever is sent notices.
     pub channels: Vec<ChannelStatus>,
 }

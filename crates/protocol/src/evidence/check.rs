@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::{Evidence, Key, Provenance};
 use crate::{
     Beacon, Code, Credential, Document, DocumentKind, Invalid, Keyring, PublicKey, Record, Signer,
-    Summary, canonical_agent_id, document,
+    Summary, Verified, canonical_agent_id, document,
     escalation::{self, Facts, State, Trusted},
     keyring,
     log::{Checkpoint, Entry},
@@ -49,7 +49,13 @@ pub fn check(document: &Document, listed: &Keyring) -> Result<Findings, Invalid>
     };
     let mut signers = vec![];
     for (record, provenance) in records.iter().zip(&evidence.records) {
-        signers.push(check_signature(record, &evidence, listed, &mut findings)?);
+        signers.push(check_signature(
+            record,
+            provenance.seen_at,
+            &evidence,
+            listed,
+            &mut findings,
+        )?);
         check_inclusion(record, provenance, &checkpoint)?;
     }
     check_count(&evidence, &records, &signers)?;
@@ -100,6 +106,7 @@ fn read_records(evidence: &Evidence) -> Result<(Beacon, Vec<Record>), Invalid> {
 
 fn check_signature(
     record: &Record,
+    seen_at: Timestamp,
     evidence: &Evidence,
     listed: &Keyring,
     findings: &mut Findings,
@@ -108,11 +115,14 @@ fn check_signature(
     let verify = |keyring: &Keyring| {
         let verified = keyring.verify(record, Timestamp::MAX);
         verified
-            .map(|it| it.signer)
+            .and_then(|it| it.if_seen_at(seen_at))
             .map_err(|it| Invalid::new(it.code, format!("the {kind} of {agent:?}: {}", it.detail)))
     };
     if listed.get(agent).is_some() || keyring::whole_key(agent).is_some() {
-        let signer = verify(listed)?;
+        let Verified { signer, revoked_at, .. } = verify(listed)?;
+        findings.relays_word.extend(revoked_at.map(|at| {
+            format!("that the {kind} of {agent} was seen before its key was revoked, at {at:.0}")
+        }));
         findings.proven.push(match signer {
             Signer::Ed25519(_) => format!("{agent} signed its {kind}"),
             Signer::Hmac => {
@@ -127,7 +137,7 @@ fn check_signature(
             given.list(agent, Credential::Ed25519(*public_key));
             findings.proven.push(format!("key {public_key} signed the {kind} of {agent}"));
             findings.relays_word.push(format!("that key {public_key} belongs to {agent}"));
-            verify(&given)
+            verify(&given).map(|it| it.signer)
         }
         Some(Key::Hmac) => {
             record.check_reason_hash()?;
