@@ -7,6 +7,7 @@ use beacon_relay_protocol::{
     json::{self, Object},
     limits,
 };
+use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::Format;
@@ -29,8 +30,14 @@ pub fn documents(format: Format, bytes: &[u8]) -> Found<'_> {
 /// JSON Lines. A broken line is a piece of its own, and spoils no other.
 pub fn split_json(bytes: &[u8]) -> Box<dyn Iterator<Item = &[u8]> + Send + '_> {
     let mut rest = json::skip_byte_order_mark(bytes).trim_ascii();
-    if let Ok(elements) = serde_json::from_slice::<Vec<&RawValue>>(rest) {
-        return Box::new(elements.into_iter().map(|element| element.get().as_bytes()));
+    if rest.starts_with(b"[") && serde_json::from_slice::<&RawValue>(rest).is_ok() {
+        // One at a time, since a list of them can take eight times the file's size.
+        return Box::new(std::iter::from_fn(move || {
+            // Past the bracket or a comma.
+            rest = rest.trim_ascii_start().get(1..)?.trim_ascii_start();
+            let element = <&RawValue>::deserialize(&mut serde_json::Deserializer::from_slice(rest));
+            rest.split_off(..element.ok()?.get().len())
+        }));
     }
     Box::new(std::iter::from_fn(move || {
         rest = json::skip_byte_order_mark(rest.trim_ascii_start());
@@ -44,9 +51,8 @@ pub fn split_json(bytes: &[u8]) -> Box<dyn Iterator<Item = &[u8]> + Send + '_> {
 fn leading_piece(text: &[u8]) -> usize {
     // Unlike skipping a value, reading one has a depth limit, which keeps rescans short.
     let within_limit = &text[..text.len().min(limits::DOCUMENT_BYTES)];
-    let mut objects = serde_json::Deserializer::from_slice(within_limit).into_iter::<Object>();
-    if let Some(Ok(_)) = objects.next() {
-        return objects.byte_offset();
+    if let Some((_, length)) = json::leading_object(within_limit) {
+        return length;
     }
     text.windows(2).position(|pair| pair == b"\n{" || pair == b"\r{").unwrap_or(text.len())
 }

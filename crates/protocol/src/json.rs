@@ -19,23 +19,25 @@ pub fn skip_byte_order_mark(bytes: &[u8]) -> &[u8] {
 
 /// Reads exactly one JSON object.
 pub fn parse_object(bytes: &[u8]) -> Result<Object, Invalid> {
-    let too_deep = Cell::new(false);
+    let size = Size::default();
     let mut reader = serde_json::Deserializer::from_slice(skip_byte_order_mark(bytes));
-    let parsed = de::DeserializeSeed::deserialize(Strict::new(&too_deep), &mut reader);
+    let parsed = de::DeserializeSeed::deserialize(Strict::new(&size), &mut reader);
     match parsed.and_then(|value| reader.end().map(|()| value)) {
         Ok(Value::Object(object)) => Ok(object),
         Ok(_) => Err(Invalid::new(Code::Malformed, "the document must be one JSON object")),
-        Err(error) if too_deep.get() => Err(Invalid::new(Code::TooLarge, error.to_string())),
+        Err(error) if size.is_over_a_limit.get() => {
+            Err(Invalid::new(Code::TooLarge, error.to_string()))
+        }
         Err(error) => Err(Invalid::new(Code::Malformed, format!("not one JSON object: {error}"))),
     }
 }
 
 /// The object that `text` starts with, and its length in bytes.
-pub fn leading_object(text: &str) -> Option<(Object, usize)> {
-    let mut reader = serde_json::Deserializer::from_str(text);
-    let too_deep = Cell::new(false);
+pub fn leading_object(text: impl AsRef<[u8]>) -> Option<(Object, usize)> {
+    let mut reader = serde_json::Deserializer::from_slice(text.as_ref());
+    let size = Size::default();
     let Ok(Value::Object(object)) =
-        de::DeserializeSeed::deserialize(Strict::new(&too_deep), &mut reader)
+        de::DeserializeSeed::deserialize(Strict::new(&size), &mut reader)
     else {
         return None;
     };
@@ -62,20 +64,26 @@ pub(crate) fn on_one_line(json: &str) -> String {
     json.split(['\n', '\r']).map(str::trim_ascii).collect()
 }
 
+#[derive(Default)]
+struct Size {
+    values: Cell<usize>,
+    is_over_a_limit: Cell<bool>,
+}
+
 #[derive(Clone, Copy)]
 struct Strict<'a> {
     depth: usize,
-    too_deep: &'a Cell<bool>,
+    size: &'a Size,
 }
 
 impl<'a> Strict<'a> {
-    fn new(too_deep: &'a Cell<bool>) -> Self {
-        Self { depth: 0, too_deep }
+    fn new(size: &'a Size) -> Self {
+        Self { depth: 0, size }
     }
 
     fn nested<E: de::Error>(self) -> Result<Self, E> {
         if self.depth == limits::DEPTH {
-            self.too_deep.set(true);
+            self.size.is_over_a_limit.set(true);
             return Err(E::custom(format_args!("nested more than {} deep", limits::DEPTH)));
         }
         Ok(Self { depth: self.depth + 1, ..self })
@@ -86,6 +94,10 @@ impl<'de> de::DeserializeSeed<'de> for Strict<'_> {
     type Value = Value;
 
     fn deserialize<D: de::Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
+        if self.size.values.replace(self.size.values.get() + 1) == limits::VALUES {
+            self.size.is_over_a_limit.set(true);
+            return Err(de::Error::custom(format_args!("more than {} values", limits::VALUES)));
+        }
         deserializer.deserialize_any(self)
     }
 }

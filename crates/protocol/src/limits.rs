@@ -11,6 +11,8 @@ pub const AGENT_ID_BYTES: usize = 256;
 pub const REQUEST_TYPE_CHARS: usize = 64;
 /// Objects and arrays inside one another.
 pub const DEPTH: usize = 16;
+/// Values in one document. Read into memory, each takes up to a hundred times its bytes.
+pub const VALUES: usize = 32_768;
 /// Echoes carried by a final form, a summary or evidence.
 pub const CARRIED_ECHOES: usize = 50;
 
