@@ -1,7 +1,7 @@
 //! Finds the files that are new: from the system's notifications, and by scanning now and then.
 //!
-//! A scan goes by each file's change time, which `mv` and `cp -p` cannot backdate. The cursor moves
-//! only when a scan is fully read, so a missed notification delays a file and never loses it.
+//! A scan goes by each file's change time, which `mv` and `cp -p` cannot backdate. The cursor's time
+//! moves only when a scan is fully read, so a missed notification delays a file and never loses it.
 
 use std::{
     collections::BTreeSet,
@@ -26,6 +26,8 @@ use crate::{in_directory, locator, read};
 const SCAN_EVERY: SignedDuration = SignedDuration::from_secs(30);
 /// Covers file systems that keep coarse times.
 const OVERLAP_SECONDS: i64 = 2;
+/// How many names are kept at once. A larger scan goes through the directory several times.
+const PASS_FILES: usize = 32_768;
 const PAGE_FILES: usize = 512;
 const PAGE_BYTES: usize = 4 * 1024 * 1024;
 
@@ -33,28 +35,34 @@ pub struct Watcher {
     directory: Arc<Path>,
     clock: Arc<dyn Clock>,
     notifications: Option<(RecommendedWatcher, mpsc::Receiver<PathBuf>)>,
-    /// The cursor last given, and the one to give when `unread` runs out.
+    /// The cursor last given: a second and, in the middle of a reading, a mark after a space.
     given: Option<String>,
+    /// The cursor to give when all is read.
     earned: Option<String>,
     unread: BTreeSet<PathBuf>,
+    /// The last name of a pass that had no room for all.
+    more_after: Option<PathBuf>,
     next_scan: Timestamp,
 }
 
 impl Watcher {
     pub fn new(directory: Arc<Path>, clock: Arc<dyn Clock>) -> Self {
-        let (unread, next_scan) = (BTreeSet::new(), Timestamp::MIN);
-        Self { directory, clock, notifications: None, given: None, earned: None, unread, next_scan }
+        let (notifications, given, earned, unread, more_after) = Default::default();
+        let next_scan = Timestamp::MIN;
+        Self { directory, clock, notifications, given, earned, unread, more_after, next_scan }
     }
 
     pub async fn next_page(&mut self, request: &Listen) -> Result<Page> {
         if request.cursor != self.given {
-            self.unread.clear();
+            (self.unread, self.more_after) = Default::default();
             (self.given, self.next_scan) = (request.cursor.clone(), Timestamp::MIN);
         }
-        if self.unread.is_empty() && request.wait {
+        let is_resumed = self.more_after.is_some();
+        if self.unread.is_empty() && request.wait && !is_resumed {
             self.wait_for_news().await;
         }
-        if self.unread.is_empty() && (!request.wait || self.clock.now() >= self.next_scan) {
+        let is_due = is_resumed || !request.wait || self.clock.now() >= self.next_scan;
+        if self.unread.is_empty() && is_due {
             self.scan().await?;
         }
         let files: Vec<PathBuf> = self.unread.iter().take(PAGE_FILES).cloned().collect();
@@ -62,11 +70,20 @@ impl Watcher {
         for _ in 0..done {
             self.unread.pop_first();
         }
-        if !self.unread.is_empty() {
-            return Ok(Page { items, progress: Progress::More, ..Page::default() });
-        }
-        self.given = self.earned.clone();
-        Ok(Page { items, cursor: self.given.clone(), progress: Progress::Live, ..Page::default() })
+        let is_all = self.unread.is_empty() && self.more_after.is_none();
+        self.given = match is_all {
+            true => self.earned.clone(),
+            // Each page has a cursor of its own, so that it shows when one was not saved.
+            false => Some(format!("{} {}", self.since(), Timestamp::now().as_nanosecond())),
+        };
+        let progress = if is_all { Progress::Live } else { Progress::More };
+        Ok(Page { items, cursor: self.given.clone(), progress, ..Page::default() })
+    }
+
+    /// When the last scan that was fully read began.
+    fn since(&self) -> i64 {
+        let second = self.given.as_deref().and_then(|cursor| cursor.split(' ').next());
+        second.and_then(|second| second.parse().ok()).unwrap_or(0)
     }
 
     async fn wait_for_news(&mut self) {
@@ -85,18 +102,22 @@ impl Watcher {
     }
 
     async fn scan(&mut self) -> Result<()> {
-        let since = self.given.as_deref().and_then(|cursor| cursor.parse().ok());
+        let (since, after) = (self.since(), self.more_after.clone());
         let watching = self.notifications.is_some();
         let (notifications, (files, started)) = in_directory(&self.directory, move |directory| {
             fs::create_dir_all(directory)?;
             Ok((
                 (!watching).then(|| subscribe(directory).ok()).flatten(),
-                changed_files(directory, since)?,
+                changed_files(directory, since, after)?,
             ))
         })
         .await?;
         self.notifications = self.notifications.take().or(notifications);
-        (self.unread, self.earned) = (files, Some(started.to_string()));
+        if self.more_after.is_none() {
+            self.earned = Some(started.to_string());
+        }
+        self.more_after = files.last().filter(|_| files.len() == PASS_FILES).cloned();
+        self.unread = files;
         self.next_scan = self.clock.after(SCAN_EVERY);
         Ok(())
     }
@@ -120,18 +141,27 @@ fn subscribe(directory: &Path) -> notify::Result<(RecommendedWatcher, mpsc::Rece
     Ok((watcher, receiver))
 }
 
-/// The files changed since an earlier scan began, and the second at which this one did.
-fn changed_files(directory: &Path, since: Option<i64>) -> io::Result<(BTreeSet<PathBuf>, i64)> {
+/// The first files, by name, of those changed since an earlier scan began, and the second at which
+/// this pass did.
+fn changed_files(
+    directory: &Path,
+    since: i64,
+    after: Option<PathBuf>,
+) -> io::Result<(BTreeSet<PathBuf>, i64)> {
     // Files are dated by the system's clock, whatever clock the relay was given.
     let started = Timestamp::now().as_second();
-    let since =
-        since.filter(|since| *since <= started).map_or(i64::MIN, |since| since - OVERLAP_SECONDS);
+    let since = if since <= started { since.saturating_sub(OVERLAP_SECONDS) } else { i64::MIN };
     let is_new = |metadata: Metadata| metadata.ctime() >= since;
     let mut files = BTreeSet::new();
     for entry in fs::read_dir(directory)? {
-        let entry = entry?;
-        if is_document(Path::new(&entry.file_name())) && entry.metadata().is_ok_and(is_new) {
-            files.insert(entry.path());
+        let (file, entry) = entry.map(|entry| (entry.path(), entry))?;
+        let has_room = files.len() < PASS_FILES || Some(&file) < files.last();
+        let is_in_pass = has_room && Some(&file) > after.as_ref();
+        if is_in_pass && is_document(&file) && entry.metadata().is_ok_and(is_new) {
+            files.insert(file);
+            if files.len() > PASS_FILES {
+                files.pop_last();
+            }
         }
     }
     Ok((files, started))

@@ -1,6 +1,7 @@
 //! The directory channel on a real file system.
 
 use std::{
+    collections::HashSet,
     fs,
     path::Path,
     sync::Arc,
@@ -89,17 +90,29 @@ async fn only_plain_json_files_within_the_limit_are_read() {
     assert_eq!(items.iter().map(|item| item.format).collect::<Vec<_>>(), [Format::Unreadable]);
 }
 
-#[tokio::test]
-async fn the_cursor_moves_only_after_the_last_page() {
+fn holding(files: usize) -> TempDir {
     let directory = TempDir::new().unwrap();
-    (0..1100).for_each(|number| {
-        fs::write(directory.path().join(format!("{number}.json")), "{}").unwrap()
-    });
+    for number in 0..files {
+        fs::File::create(directory.path().join(format!("{number}.json"))).unwrap();
+    }
+    directory
+}
+
+#[tokio::test]
+async fn a_page_that_was_not_saved_comes_again_and_a_restart_midway_skips_nothing() {
+    let directory = holding(1100);
     let channel = connect(directory.path());
     let first = channel.listen(&Listen::default()).await.unwrap();
-    assert_eq!(first.cursor, None);
-    assert_eq!(
-        first.items.len() + catch_up(&*channel, &mut Listen::default()).await.unwrap().len(),
-        1100
-    );
+    let mut midway = Listen { cursor: first.cursor, ..Listen::default() };
+    assert!(!channel.listen(&midway).await.unwrap().items.is_empty());
+    assert_eq!(catch_up(&*channel, &mut midway.clone()).await.unwrap().len(), 1100);
+    assert_eq!(catch_up(&*connect(directory.path()), &mut midway).await.unwrap().len(), 1100);
+}
+
+#[tokio::test]
+async fn more_files_than_one_pass_holds_are_each_read_once() {
+    let directory = holding(33_000);
+    let items = catch_up(&*connect(directory.path()), &mut Listen::default()).await.unwrap();
+    let names: HashSet<_> = items.iter().map(|item| &item.locator.address).collect();
+    assert_eq!((items.len(), names.len()), (33_000, 33_000));
 }

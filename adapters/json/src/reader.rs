@@ -22,12 +22,15 @@ use reqwest::{
     header::{ETAG, HeaderMap, IF_MODIFIED_SINCE, IF_NONE_MATCH, LAST_MODIFIED},
     redirect,
 };
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, value::RawValue};
+use serde::{Deserialize, Serialize, de::IgnoredAny};
+use serde_json::value::RawValue;
 
 use crate::Options;
 
 const ANSWER_BYTES: usize = 16 * 1024 * 1024;
+/// An item takes memory however short it is. Real documents reach the limit on bytes first.
+const FEED_ITEMS: usize = 100_000;
+const CURSOR_BYTES: usize = 4096;
 /// Below the 30 seconds after which many proxies drop a silent request.
 const LONG_POLL_SECONDS: &str = "25";
 
@@ -49,10 +52,27 @@ enum Cursor {
 }
 
 #[derive(Deserialize)]
-struct FeedPage<'a> {
+struct FeedPage<'a, I = &'a RawValue> {
+    items: Vec<I>,
     #[serde(borrow)]
-    items: Vec<&'a RawValue>,
-    next: Option<Value>,
+    next: Option<&'a RawValue>,
+}
+
+impl<'a> FeedPage<'a> {
+    /// `None` if `body` is not a feed.
+    fn read(body: &'a [u8]) -> Result<Option<Self>> {
+        let body = json::skip_byte_order_mark(body);
+        let Ok(outline) = serde_json::from_slice::<FeedPage<'_, IgnoredAny>>(body) else {
+            return Ok(None);
+        };
+        if outline.items.len() > FEED_ITEMS {
+            return Err(ChannelError::retry("the page has more than the limit of 100,000 items"));
+        }
+        if outline.next.is_some_and(|next| next.get().len() > CURSOR_BYTES) {
+            return Err(ChannelError::retry("the page's `next` is over the limit of 4 KiB"));
+        }
+        Ok(serde_json::from_slice(body).ok())
+    }
 }
 
 #[derive(Deserialize)]
@@ -88,8 +108,8 @@ impl Reader {
         let Some((headers, body)) = self.get(cursor.as_ref(), listen.wait).await? else {
             return Ok(Page::default());
         };
-        match serde_json::from_slice::<FeedPage<'_>>(json::skip_byte_order_mark(&body)) {
-            Ok(feed) => {
+        match FeedPage::read(&body)? {
+            Some(feed) => {
                 let was_held =
                     self.clock.now().duration_since(asked_at) >= SignedDuration::from_secs(1);
                 // A relay that is stopping does that once; a server that ignores `wait`, every time.
@@ -97,7 +117,7 @@ impl Reader {
                 let ignores_wait = self.was_let_go.swap(is_let_go, Ordering::Relaxed) && is_let_go;
                 Ok(self.feed_page(feed, &body, cursor, !ignores_wait))
             }
-            Err(_) => self.file_page(&headers, body, cursor),
+            None => self.file_page(&headers, body, cursor),
         }
     }
 
@@ -137,8 +157,9 @@ impl Reader {
         old: Option<Cursor>,
         may_hold: bool,
     ) -> Page {
-        let after =
-            feed.next.map(|next| next.as_str().map_or_else(|| next.to_string(), str::to_owned));
+        let after = feed.next.map(|next| {
+            serde_json::from_str::<String>(next.get()).unwrap_or_else(|_| next.get().to_owned())
+        });
         let stands_still =
             matches!(&old, Some(Cursor::Feed { after: old }) if Some(old) == after.as_ref());
         let progress = match after {
