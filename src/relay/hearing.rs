@@ -2,21 +2,20 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use beacon_relay_channel::{Item, finder};
+use beacon_relay_channel::{Item, Replies, finder};
 use beacon_relay_protocol::{
     Document, DocumentKind, Invalid, Keyring, Manifest, Pointer, PublicKey, Record,
 };
 use jiff::Timestamp;
 use rayon::prelude::*;
-use tokio::sync::mpsc;
+use tokio::{sync::mpsc, task::JoinHandle};
 
 use super::{
     Channel, Relay,
     checked::Checked,
-    compute,
     ledger::{Arrival, Fate, Heard, Ledger, Outcome},
     lines::RECORDS_PER_WRITE,
-    mirror::Tally,
+    mirror::Run,
 };
 use crate::{
     config::{Mirror, RELAY},
@@ -27,7 +26,7 @@ use crate::{
 };
 
 /// One thing in an item, before or after its record is verified.
-enum Piece<R> {
+pub enum Piece<R> {
     Record(R),
     Unreadable(Invalid),
     Pointer(Pointer),
@@ -36,57 +35,87 @@ enum Piece<R> {
 
 type Chunk<R> = Vec<(Heard, Piece<R>)>;
 
+/// What some items hold, verified one chunk ahead of whoever takes it.
+pub struct Chunks {
+    verified: mpsc::Receiver<Chunk<Checked>>,
+    reader: JoinHandle<()>,
+}
+
+impl Chunks {
+    /// Not to be called again after `None`.
+    pub async fn next(&mut self) -> Option<Chunk<Checked>> {
+        let chunk = self.verified.recv().await;
+        // A reader that died must not pass for one that came to the end.
+        if chunk.is_none()
+            && let Err(error) = (&mut self.reader).await
+        {
+            std::panic::resume_unwind(error.into_panic());
+        }
+        chunk
+    }
+}
+
 impl Relay {
     /// Records all that `items` hold. `finish` runs in the transaction of the last of them.
     pub(super) async fn hear(
         &self,
         channel: &Arc<Channel>,
-        mut items: Vec<Item>,
-        mirror: Option<Arc<Mirror>>,
+        items: Vec<Item>,
+        heard_at: Timestamp,
+        mut run: Option<&mut Run>,
         finish: Option<impl FnOnce(&mut Ledger<'_, '_>) -> Result<()> + Send + 'static>,
-    ) -> Result<Tally> {
-        let mut tally = Tally::default();
+    ) -> Result<()> {
         let mut chunk = vec![];
         if !items.is_empty() {
-            items.sort_by_key(|item| item.parent.is_some());
-            let threads = self.threads_of(channel, &items).await?;
-            let (channel, listing, now) = (channel.clone(), self.listing(), self.clock().now());
-            let (sender, mut chunks) = mpsc::channel(1);
-            let reader = compute(move || {
-                let heard = |item: &Item| Heard {
-                    channel: channel.clone(),
-                    locator: item.locator.clone(),
-                    stamped_at: item.stamped_at,
-                    heard_at: now,
-                    mirror: mirror.clone(),
-                };
-                in_chunks(&items, threads, heard, |chunk| {
-                    sender.blocking_send(verify(chunk, &listing.keyring, now)).is_ok()
-                });
-            });
-            let writer = async {
-                while let Some(next) = chunks.recv().await {
-                    let full = std::mem::replace(&mut chunk, next);
-                    if !full.is_empty() {
-                        tally.add(
-                            self.write(move |ledger| record(ledger, full))
-                                .await
-                                .inspect_err(|_| chunks.close())?,
-                        );
+            let mirror = run.as_ref().map(|run| run.mirror.clone());
+            let mut chunks = self.chunks_of(channel, items, heard_at, mirror).await?;
+            while let Some(next) = chunks.next().await {
+                let full = std::mem::replace(&mut chunk, next);
+                if !full.is_empty() {
+                    let fates = self.write(move |ledger| record(ledger, full)).await?;
+                    if let Some(run) = &mut run {
+                        run.tally.add(fates);
                     }
                 }
-                Result::<()>::Ok(())
-            };
-            tokio::join!(reader, writer).1?;
+            }
         }
         if !chunk.is_empty() || finish.is_some() {
             let last = self.write(move |ledger| {
-                let tally = record(ledger, chunk)?;
-                finish.map_or(Ok(()), |finish| finish(ledger)).map(|()| tally)
+                let fates = record(ledger, chunk)?;
+                finish.map_or(Ok(()), |finish| finish(ledger)).map(|()| fates)
             });
-            tally.add(last.await?);
+            if let (fates, Some(run)) = (last.await?, run) {
+                run.tally.add(fates);
+            }
         }
-        Ok(tally)
+        Ok(())
+    }
+
+    /// Finds and verifies what `items` hold, and stores nothing.
+    pub(super) async fn chunks_of(
+        &self,
+        channel: &Arc<Channel>,
+        mut items: Vec<Item>,
+        heard_at: Timestamp,
+        mirror: Option<Arc<Mirror>>,
+    ) -> Result<Chunks> {
+        items.sort_by_key(|item| item.parent.is_some());
+        let threads = self.threads_of(channel, &items).await?;
+        let (channel, listing) = (channel.clone(), self.listing());
+        let (sender, verified) = mpsc::channel(1);
+        let reader = tokio::task::spawn_blocking(move || {
+            let heard = |item: &Item| Heard {
+                channel: channel.clone(),
+                locator: item.locator.clone(),
+                stamped_at: item.stamped_at,
+                heard_at,
+                mirror: mirror.clone(),
+            };
+            in_chunks(&items, channel.abilities.replies, threads, heard, |chunk| {
+                sender.blocking_send(verify(chunk, &listing.keyring, heard_at)).is_ok()
+            });
+        });
+        Ok(Chunks { verified, reader })
     }
 
     /// The id of the beacon in each post that these items reply to, where it is stored.
@@ -120,6 +149,7 @@ impl Relay {
 /// Hands over the items' pieces a chunk at a time, until `take` returns false.
 fn in_chunks(
     items: &[Item],
+    replies: Replies,
     mut threads: HashMap<String, String>,
     heard: impl Fn(&Item) -> Heard,
     mut take: impl FnMut(Chunk<Record>) -> bool,
@@ -134,8 +164,7 @@ fn in_chunks(
                 .and_then(|post| threads.get(post));
             for piece in pieces(document, context.cloned()) {
                 if let Piece::Record(Record::Beacon(beacon)) = &piece
-                    && heard(item).channel.abilities.replies
-                        == beacon_relay_channel::Replies::Threaded
+                    && replies == Replies::Threaded
                 {
                     threads
                         .entry(item.locator.address.clone())
@@ -184,31 +213,30 @@ fn verify(chunk: Chunk<Record>, keyring: &Keyring, now: Timestamp) -> Chunk<Chec
     chunk.into_par_iter().with_min_len(8).map(|(heard, piece)| (heard, check(piece))).collect()
 }
 
-fn record(ledger: &mut Ledger<'_, '_>, chunk: Chunk<Checked>) -> Result<Tally> {
-    let mut tally = Tally::default();
+/// For a mirror that runs once, returns the fate of each record, and of each unreadable document.
+fn record(ledger: &mut Ledger<'_, '_>, chunk: Chunk<Checked>) -> Result<Vec<(Option<i64>, Fate)>> {
+    let (mut fates, mut rejects) = (vec![], vec![]);
     for (heard, piece) in chunk {
         match piece {
             Piece::Record(checked) => {
                 let only_keeps = heard.mirror.as_ref().is_some_and(|mirror| mirror.to[0] == RELAY);
                 let recorded = ledger.record(checked, &Arrival::Heard(heard))?;
                 let was_kept = only_keeps && recorded.outcome == Outcome::Duplicate;
-                match recorded.fate {
-                    Some(Fate::Copied) if was_kept => {
-                        tally.count(recorded.stored.seq, Fate::ALREADY_THERE)
-                    }
-                    Some(fate) => tally.count(recorded.stored.seq, fate),
-                    None => {}
-                }
+                let fate = match recorded.fate {
+                    Some(Fate::Copied) if was_kept => Some(Fate::ALREADY_THERE),
+                    fate => fate,
+                };
+                fates.extend(fate.map(|fate| (Some(recorded.stored.seq), fate)));
             }
             Piece::Unreadable(cause) => {
-                tally.count_unreadable();
+                fates.extend(heard.mirror.is_some().then_some((None, Fate::UNREADABLE)));
                 let (channel, address) = (heard.channel.name.clone(), heard.locator.address);
-                ledger.tx.keep_reject(&Reject {
+                rejects.push(Reject {
                     channel,
                     address,
                     cause: cause.to_string(),
                     seen_at: ledger.now,
-                })?;
+                });
             }
             Piece::Pointer(pointer) => super::pointers::keep(ledger, &heard, pointer)?,
             Piece::Manifest(manifest, node_key) => {
@@ -216,7 +244,10 @@ fn record(ledger: &mut Ledger<'_, '_>, chunk: Chunk<Checked>) -> Result<Tally> {
             }
         }
     }
-    Ok(tally)
+    // A file of rubbish gives the same one many times over.
+    rejects.dedup();
+    rejects.iter().try_for_each(|reject| ledger.tx.keep_reject(reject))?;
+    Ok(fates)
 }
 
 /// Anyone can write a manifest, so they are kept only from channels that are being mirrored.

@@ -8,13 +8,10 @@ use jiff::Timestamp;
 
 use super::{
     Channel, Relay,
-    mirror::Tally,
+    mirror::Run,
     workers::{Backoff, Next},
 };
-use crate::{
-    config::Mirror,
-    store::{Result, StoreError, Topic, readers::Reading},
-};
+use crate::store::{Result, StoreError, Topic, readers::Reading};
 
 pub struct Watcher {
     relay: Relay,
@@ -22,12 +19,22 @@ pub struct Watcher {
     adapter: Arc<dyn BroadcastChannel>,
     /// Names the cursor: the channel's own, or that of a mirror which runs once.
     reader: String,
-    mirror: Option<Arc<Mirror>>,
     backoff: Backoff,
     /// When the reading that has not yet caught up began.
     round_began_at: Option<Timestamp>,
     is_live: bool,
-    pub tally: Tally,
+    /// A page that the store did not take. A live channel might not give it again, and one without
+    /// times of its own would give it too late to count.
+    unsaved: Option<Fetched>,
+}
+
+/// A page, with what it was asked for.
+#[derive(Clone)]
+struct Fetched {
+    page: Page,
+    heard_at: Timestamp,
+    reading: Reading,
+    posts_were_owed: bool,
 }
 
 impl Watcher {
@@ -37,24 +44,23 @@ impl Watcher {
             relay: relay.clone(),
             channel: channel.clone(),
             reader: channel.name.clone(),
-            mirror: None,
             backoff: Backoff::default(),
             round_began_at: None,
             is_live: false,
-            tally: Tally::default(),
+            unsaved: None,
         })
     }
 
     /// Reads under a cursor of its own, on behalf of one run of a mirror.
-    pub fn for_mirror(self, reader: String, mirror: Arc<Mirror>) -> Self {
-        Self { reader, mirror: Some(mirror), ..self }
+    pub fn under_cursor(self, reader: String) -> Self {
+        Self { reader, ..self }
     }
 
     pub async fn step(&mut self, may_wait: bool) -> Result<Next> {
         if let Some(until) = self.backoff.until(self.relay.clock().now()) {
             return Ok(Next::NotBefore(until));
         }
-        let read = self.read_page(may_wait && self.is_live).await?;
+        let read = self.read_page(may_wait && self.is_live, None).await?;
         let now = self.relay.clock().now();
         self.backoff.note(
             &self.channel.name,
@@ -73,18 +79,37 @@ impl Watcher {
         })
     }
 
-    pub async fn read_page(&mut self, wait: bool) -> Result<Result<Progress, ChannelError>> {
+    pub async fn read_page(
+        &mut self,
+        wait: bool,
+        run: Option<&mut Run>,
+    ) -> Result<Result<Progress, ChannelError>> {
+        let fetched = match self.unsaved.take() {
+            Some(unsaved) => unsaved,
+            None => match self.fetch(wait).await? {
+                Ok(fetched) => fetched,
+                Err(error) => return Ok(Err(error)),
+            },
+        };
+        self.save(fetched.clone(), run).await.inspect_err(|_| self.unsaved = Some(fetched)).map(Ok)
+    }
+
+    async fn fetch(&mut self, wait: bool) -> Result<Result<Fetched, ChannelError>> {
         let mut rescans = self.relay.store.signals.subscribe(Topic::Rescan(self.reader.clone()));
-        let mut began_at = *self.round_began_at.get_or_insert(self.relay.clock().now());
+        self.round_began_at.get_or_insert(self.relay.clock().now());
         let (reading, request) = self.request(wait).await?;
         let page = tokio::select! {
             page = self.adapter.listen(&request) => page,
             _ = rescans.changed() => Ok(Page { progress: Progress::More, ..Page::default() }),
         };
-        let Page { items, mut removed, cursor, progress } = match page {
-            Ok(page) => page,
-            Err(error) => return Ok(Err(error)),
-        };
+        let (heard_at, posts_were_owed) = (self.relay.clock().now(), !request.owed.is_empty());
+        Ok(page.map(|page| Fetched { page, heard_at, reading, posts_were_owed }))
+    }
+
+    async fn save(&mut self, fetched: Fetched, run: Option<&mut Run>) -> Result<Progress> {
+        let Fetched { page, heard_at, reading, posts_were_owed } = fetched;
+        let Page { items, mut removed, cursor, progress } = page;
+        let mut began_at = self.round_began_at.unwrap_or(heard_at);
         if !self.believes(&removed, &items).await? {
             // Those posts were not looked at, so this round must not pass for their last look.
             began_at = looked_at_until(&reading);
@@ -96,7 +121,7 @@ impl Watcher {
         // An idle channel costs no write, unless posts are owed a look and have just had one.
         let is_news = cursor.is_some()
             || !removed.is_empty()
-            || (caught_up && (!request.owed.is_empty() || reading.caught_up_at.is_none()));
+            || (caught_up && (posts_were_owed || reading.caught_up_at.is_none()));
         let name = self.channel.name.clone();
         let finish = is_news.then_some(move |ledger: &mut super::Ledger<'_, '_>| {
             for address in removed {
@@ -117,14 +142,14 @@ impl Watcher {
             Reading { cursor: cursor.or(reading.cursor.clone()), caught_up_at, ..reading }
                 .update(ledger.tx)
         });
-        self.tally.add(self.relay.hear(&self.channel, items, self.mirror.clone(), finish).await?);
+        self.relay.hear(&self.channel, items, heard_at, run, finish).await?;
         if caught_up {
             self.round_began_at = None;
             if self.channel.health().caught_up_at.replace(self.relay.clock().now()).is_none() {
                 self.relay.store.signals.send([&Topic::Outbox(self.channel.name.clone())]);
             }
         }
-        Ok(Ok(progress))
+        Ok(progress)
     }
 
     /// A service also says "not found" when access is lost, so only a healthy channel is believed.

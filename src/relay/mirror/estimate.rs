@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use beacon_relay_channel::{Listen, Outgoing, Progress, finder};
+use beacon_relay_channel::{Listen, Outgoing, Progress};
 use beacon_relay_client::api::{CopyWhat, Publish, Trust};
 use beacon_relay_protocol::{Code, Digest, DocumentKind};
 use jiff::Timestamp;
@@ -17,7 +17,7 @@ use crate::{
     relay::{
         Channel, Relay,
         checked::Checked,
-        compute,
+        hearing::Piece,
         ledger::{self, Fate, Standing},
         lines::RECORDS_PER_WRITE,
     },
@@ -218,17 +218,16 @@ impl<'a> History<'a> {
             self.request =
                 Some(Listen { cursor: page.cursor.or(request.cursor), ..Listen::default() });
         }
-        let (listing, now, what, trust) =
-            (self.relay.listing(), self.relay.clock().now(), self.what, self.channel.policy.trust);
-        let mut candidates: Page = compute(move || {
-            let documents =
-                page.items.iter().flat_map(|item| finder::documents(item.format, &item.bytes));
-            let records = documents
-                .flat_map(|it| it.map_or_else(|cause| vec![Err(cause)], |it| it.records(None)));
-            let checked = records.map(|it| Checked::stripped(it?, &listing.keyring, now));
-            checked.map(|it| Some(Candidate::heard(it.ok()?, what, trust))).collect()
-        })
-        .await;
+        let (now, trust) = (self.relay.clock().now(), self.channel.policy.trust);
+        let mut chunks = self.relay.chunks_of(&self.channel, page.items, now, None).await?;
+        let mut candidates = Page::new();
+        while let Some(chunk) = chunks.next().await {
+            candidates.extend(chunk.into_iter().filter_map(|(_, piece)| match piece {
+                Piece::Record(checked) => Some(Some(Candidate::heard(checked, self.what, trust))),
+                Piece::Unreadable(_) => Some(None),
+                Piece::Pointer(_) | Piece::Manifest(..) => None,
+            }));
+        }
         candidates.retain(|it| {
             it.as_ref().is_none_or(|it| self.met.insert((it.outgoing.key, it.wanted.is_ok())))
         });

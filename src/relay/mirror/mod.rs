@@ -17,13 +17,19 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use beacon_relay_client::api::{MirrorOrder, MirrorReport};
-pub(super) use tally::Tally;
 use tokio::sync::watch;
 
+use self::tally::Tally;
 use super::Relay;
 use crate::config::Mirror;
 
 type Reports = watch::Sender<MirrorReport>;
+
+/// A mirror while it reads one of its ends.
+pub(super) struct Run {
+    pub mirror: Arc<Mirror>,
+    pub tally: Tally,
+}
 
 impl Relay {
     /// Runs a mirror once, and keeps `reports` up to date. The target's outbox must be running.

@@ -7,7 +7,7 @@ use beacon_relay_channel::{ChannelError, Fault, Progress};
 use beacon_relay_protocol::DocumentKind;
 use jiff::SignedDuration;
 
-use super::{Reports, Tally};
+use super::{Reports, Run, Tally};
 use crate::{
     config::Mirror,
     relay::{
@@ -86,17 +86,16 @@ impl Relay {
         });
         begin.await?;
         let watcher = Watcher::new(self, &self.settings.second_instance(channel)?);
-        let mut watcher = watcher
-            .ok_or_else(|| anyhow!("{} cannot be read", channel.name))?
-            .for_mirror(reader, mirror.clone());
-        watcher.tally = tally;
+        let mut watcher =
+            watcher.ok_or_else(|| anyhow!("{} cannot be read", channel.name))?.under_cursor(reader);
+        let mut run = Run { mirror: mirror.clone(), tally };
         let mut failures = 0;
         loop {
-            let read = watcher.read_page(false).await?;
-            reports.send_modify(|report| watcher.tally.show_in(report));
+            let read = watcher.read_page(false, Some(&mut run)).await?;
+            reports.send_modify(|report| run.tally.show_in(report));
             match read {
                 Ok(Progress::More) => failures = 0,
-                Ok(_) => return Ok(watcher.tally),
+                Ok(_) => return Ok(run.tally),
                 Err(error) => self.pause_after_failed_read(channel, error, &mut failures).await?,
             }
         }

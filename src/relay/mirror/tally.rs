@@ -21,15 +21,14 @@ impl Tally {
         }
     }
 
-    pub fn count_unreadable(&mut self) {
-        *self.counts.entry(Fate::UNREADABLE).or_default() += 1;
-    }
-
-    pub fn add(&mut self, other: Self) {
-        if let Some(unreadable) = other.counts.get(&Fate::UNREADABLE) {
-            *self.counts.entry(Fate::UNREADABLE).or_default() += unreadable;
+    /// What is no record has no number, and counts each time.
+    pub fn add(&mut self, fates: Vec<(Option<i64>, Fate)>) {
+        for (record, fate) in fates {
+            match record {
+                Some(record) => self.count(record, fate),
+                None => *self.counts.entry(fate).or_default() += 1,
+            }
         }
-        other.fates.into_iter().for_each(|(record, fate)| self.count(record, fate));
     }
 
     pub(super) fn revise(&mut self, fates: Vec<(i64, Fate)>) {
