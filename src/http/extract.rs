@@ -7,34 +7,59 @@ use axum::{
     extract::FromRequestParts,
     http::request::Parts,
 };
+use beacon_relay_protocol::limits::RECORD_BYTES;
 use bytes::Bytes;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use http_body_util::BodyExt;
 use serde::de::DeserializeOwned;
+use tokio::sync::Semaphore;
 
+use super::connections::{hold, keeping};
 use crate::Refusal;
 
 pub const JSON_LINES_BYTES: usize = 16 * 1024 * 1024;
 const BODY_TIMEOUT: Duration = Duration::from_secs(60);
 
+/// The bytes of bulk requests that are being read or worked on. Others wait their turn.
+static BULK: Semaphore = Semaphore::const_new(2 * JSON_LINES_BYTES);
+
 pub async fn body(body: Body, limit: usize) -> Result<Bytes, Refusal> {
-    let too_large = || {
-        Refusal::new(
-            413,
-            "too_large",
-            format!("the body is larger than the limit of {} KiB", limit / 1024),
-        )
+    let declared = body.size_hint().exact();
+    let at_most = match declared {
+        Some(length) if length > limit as u64 => return Err(too_large(limit)),
+        Some(length) => length as usize,
+        None => limit,
     };
-    if body.size_hint().lower() > limit as u64 {
-        return Err(too_large());
+    if at_most <= RECORD_BYTES {
+        let _held = hold(at_most);
+        return in_time(body, limit).await;
     }
-    match tokio::time::timeout(BODY_TIMEOUT, Limited::new(body, limit).collect()).await {
-        Ok(Ok(collected)) => Ok(collected.to_bytes()),
-        Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
-        Ok(Err(error)) => {
-            Err(Refusal::new(400, "malformed", format!("the body was cut short: {error}")))
+    let turn = BULK.acquire_many(at_most.min(JSON_LINES_BYTES) as u32).await;
+    Ok(keeping(in_time(body, limit).await?, turn))
+}
+
+async fn in_time(body: Body, limit: usize) -> Result<Bytes, Refusal> {
+    let late = |_| Refusal::new(408, "timeout", "the body took more than 60 seconds to arrive");
+    tokio::time::timeout(BODY_TIMEOUT, gather(body, limit)).await.map_err(late)?
+}
+
+/// Copies each piece as it comes. Kept, a piece of one byte would keep a whole read buffer.
+async fn gather(mut body: Body, limit: usize) -> Result<Bytes, Refusal> {
+    let mut bytes = Vec::with_capacity(body.size_hint().lower() as usize);
+    while let Some(frame) = body.frame().await {
+        let cut_short =
+            |it| Refusal::new(400, "malformed", format!("the body was cut short: {it}"));
+        let Ok(piece) = frame.map_err(cut_short)?.into_data() else { continue };
+        if bytes.len() + piece.len() > limit {
+            return Err(too_large(limit));
         }
-        Err(_) => Err(Refusal::new(408, "timeout", "the body took more than 60 seconds to arrive")),
+        bytes.extend_from_slice(&piece);
     }
+    Ok(bytes.into())
+}
+
+fn too_large(limit: usize) -> Refusal {
+    let detail = format!("the body is larger than the limit of {} KiB", limit / 1024);
+    Refusal::new(413, "too_large", detail)
 }
 
 pub struct Query<T>(pub T);
