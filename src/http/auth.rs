@@ -55,8 +55,8 @@ impl FromRequestParts<App> for Bearer {
             .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
             .map(|(_, token)| token.trim());
         let role = token.and_then(|token| app.tokens.role_of(token));
-        role.map(|role| Self(Some(role))).ok_or_else(|| {
-            Refusal::new(401, "unauthorized", "this is not one of this relay's tokens")
-        })
+        role.inspect(|_| super::connections::vouch()).map(|role| Self(Some(role))).ok_or_else(
+            || Refusal::new(401, "unauthorized", "this is not one of this relay's tokens"),
+        )
     }
 }
