@@ -9,6 +9,7 @@ mod data_dir;
 mod http;
 mod kinds;
 mod location;
+mod process;
 mod relay;
 mod store;
 

@@ -23,6 +23,7 @@ pub struct Args {
 pub async fn run(context: &Context, args: Args) -> Result<()> {
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    crate::process::prepare_to_serve()?;
     let relay = context.open_relay().await?;
     let named_config = context.named_config.as_ref();
     let _config = named_config.map(|it| context.data_dir.announce_config(it.path())).transpose()?;
