@@ -58,7 +58,8 @@ pub async fn status(context: &Context) -> Result<()> {
                 it.last_error.as_ref().map_or("ok".into(), |error| format!("failing: {error}")),
             ]);
         }
-    })
+    })?;
+    status.storage_error.map_or(Ok(()), |error| bail!("nothing can be handed in: {error}"))
 }
 
 pub async fn aside(context: &Context) -> Result<()> {

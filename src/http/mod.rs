@@ -92,10 +92,10 @@ async fn alive() -> &'static str {
     "ok\n"
 }
 
-/// The store is open, whatever the channels' health.
+/// The store can be read and written, whatever the channels' health.
 #[utoipa::path(get, path = "/readyz", security(()), responses((status = 200, body = String), Refusal))]
 async fn ready(State(app): State<App>) -> Result<&'static str, Refusal> {
-    app.relay.store.read(|db| db.head()).await?;
+    app.relay.store.check().await?;
     Ok("ok\n")
 }
 

@@ -149,6 +149,7 @@ impl Relay {
         let (settings, agents) = (self.settings.clone(), self.listing().agents.len());
         let channels: Vec<_> =
             settings.channels.iter().cloned().chain(self.notice_channels()).collect();
+        let storage_error = self.store.check().await.err().map(|error| error.to_string());
         self.read(move |db, _| {
             let channels = channels.iter().map(|channel| {
                 let health = channel.health().clone();
@@ -176,6 +177,7 @@ impl Relay {
                 log_size: checkpoint.size,
                 kept_aside: db.aside_count()? + db.reject_count()?,
                 agents,
+                storage_error,
                 channels: channels.collect::<Result<_>>()?,
             })
         })

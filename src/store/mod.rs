@@ -7,6 +7,7 @@ pub(crate) mod deliveries;
 mod engine;
 mod events;
 mod fingerprints;
+mod health;
 pub(crate) mod leases;
 mod listing;
 pub(crate) mod log;
@@ -57,6 +58,8 @@ pub enum StoreError {
 }
 
 const READERS: usize = 4;
+/// A change stays queued when its caller hangs up, so without a bound they could pile up.
+const CHANGES_QUEUED: usize = 1024;
 
 /// A store that is only read. It may be opened beside a running relay.
 pub(crate) struct Reader {
@@ -86,6 +89,8 @@ pub(crate) struct Store {
     reader: Arc<Reader>,
     reader_turns: Semaphore,
     writer: Writer,
+    queue_places: Arc<Semaphore>,
+    health: health::Health,
     /// For [`Self::beside`].
     side_connection: Arc<Mutex<Option<Box<dyn Connection>>>>,
     pub signals: Arc<Signals>,
@@ -101,6 +106,8 @@ impl Store {
             _hearing_others: engine.hear_others(signals.clone())?,
             reader: Arc::new(Reader::new(engine)),
             reader_turns: Semaphore::new(READERS),
+            queue_places: Arc::new(Semaphore::new(CHANGES_QUEUED)),
+            health: Default::default(),
             side_connection: Arc::default(),
             signals,
         })
@@ -117,7 +124,12 @@ impl Store {
         &self,
         change: impl FnOnce(&mut Tx<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.writer.submit(change).await
+        let place = self.queue_places.clone().acquire_owned().await;
+        let written = self.writer.submit(move |tx| {
+            drop(place);
+            change(tx)
+        });
+        written.await.inspect_err(|_| self.health.note_failed_write())
     }
 
     pub async fn read<T: Send + 'static>(

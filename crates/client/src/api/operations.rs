@@ -47,6 +47,8 @@ pub struct Status {
     pub log_size: u64,
     pub kept_aside: u64,
     pub agents: usize,
+    /// Why the store takes no writes now. Every hand-in is refused meanwhile.
+    pub storage_error: Option<String>,
     /// The feed, the channels, then whoever is sent notices.
     pub channels: Vec<ChannelStatus>,
 }
