@@ -9,12 +9,12 @@ use std::{
 use beacon_relay_testkit::{TestClock, sample};
 use jiff::SignedDuration;
 
-use crate::support::{Home, listed};
+use crate::support::{Home, binary, listed};
 
 /// In MiB. What the command prints goes to the file `out`.
 fn peak(home: &Home, args: &[&str]) -> u64 {
     let mut time = Command::new("time");
-    time.args(["-f", "%M", env!("CARGO_BIN_EXE_beacon-relay"), "--data-dir"]).arg(home.path(""));
+    time.args(["-f", "%M"]).arg(binary()).arg("--data-dir").arg(home.path(""));
     let output = time.args(args).stdout(File::create(home.path("out")).unwrap()).output().unwrap();
     assert!(output.status.success(), "{output:?}");
     let log = String::from_utf8(output.stderr).unwrap();

@@ -19,7 +19,7 @@ use beacon_relay_testkit::{Webhook, sample};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::support::{Daemon, Home, channel, database, listed};
+use crate::support::{Daemon, Home, channel, database, listed, whole_feed};
 
 const SHARED_FILES: [&str; 5] =
     ["node.key", "agent.key", "feed.token", "agent.token", "operator.token"];
@@ -75,18 +75,6 @@ async fn hook_status(daemon: &Daemon) -> Option<ChannelStatus> {
 
 async fn until_all_is_sent(daemon: &Daemon) {
     eventually(async || hook_status(daemon).await.is_some_and(|hook| hook.pending == 0)).await
-}
-
-async fn whole_feed(client: &Client) -> Vec<Value> {
-    let (mut query, mut items) = (FeedQuery::default(), vec![]);
-    loop {
-        let page = client.feed(&query).await.unwrap();
-        if page.items.is_empty() {
-            return items;
-        }
-        items.extend(page.items.iter().map(|it| serde_json::from_str::<Value>(it.get()).unwrap()));
-        query.after = Some(page.next);
-    }
 }
 
 /// The ids of the beacons among `documents`, in their order.

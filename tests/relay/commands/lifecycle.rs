@@ -49,6 +49,16 @@ fn an_address_in_use_is_refused_with_the_fix() {
     assert_says(&complaint(output, 1), &["cannot listen on", &address, "--listen"]);
 }
 
+#[tokio::test]
+async fn the_address_that_a_killed_relay_leaves_is_sent_no_token() {
+    let home = Home::new();
+    drop(home.serve());
+    assert!(home.path("address").exists());
+    let next_owner = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    home.write("address", format!("http://{}\n", next_owner.local_addr().unwrap()));
+    assert_says(&complaint(home.run(&["status"]), 1), &["no relay is running"]);
+}
+
 fn stopped_home() -> Home {
     let home = Home::new().on_sqlite();
     let daemon = home.serve();

@@ -2,7 +2,6 @@
 
 mod agents;
 mod configuration;
-mod crashes;
 mod field_faults;
 mod first_run;
 mod lifecycle;

@@ -1,6 +1,7 @@
 //! The real binary, on a data directory of its own.
 
 use std::{
+    ffi::OsString,
     io::{BufRead, BufReader},
     path::{Path, PathBuf},
     process::{Child, Command, ExitStatus, Output, Stdio},
@@ -17,7 +18,11 @@ pub struct Home(TempDir);
 
 impl Home {
     pub fn new() -> Self {
-        let directory = TempDir::new().unwrap();
+        Self::inside(&std::env::temp_dir())
+    }
+
+    pub fn inside(parent: &Path) -> Self {
+        let directory = TempDir::new_in(parent).unwrap();
         database::assign(directory.path());
         Self(directory)
     }
@@ -88,9 +93,22 @@ impl Home {
 
     pub fn serve_with(&self, variables: &[(&str, &str)]) -> Daemon {
         let mut command = self.command(&["serve", "--listen", "127.0.0.1:0"]);
-        command.envs(variables.iter().copied());
-        let mut child =
-            command.env("BEACON_RELAY_LOG", "trace").stderr(Stdio::piped()).spawn().unwrap();
+        self.start(command.env("BEACON_RELAY_LOG", "trace").envs(variables.iter().copied()))
+    }
+
+    /// Serves from a shell that has run `script` first, such as a `ulimit`.
+    pub fn serve_after(&self, script: &str) -> Daemon {
+        let relay = self.command(&["serve", "--listen", "127.0.0.1:0"]);
+        let variables = relay.get_envs().filter_map(|(name, value)| Some((name, value?)));
+        let mut shell = Command::new("/bin/sh");
+        shell.env_clear().envs(variables).current_dir(self.0.path());
+        shell.args(["-ec", &format!(r#"{script}; exec "$0" "$@""#)]);
+        self.start(shell.arg(relay.get_program()).args(relay.get_args()))
+    }
+
+    /// Returns once the relay that `command` starts answers.
+    pub fn start(&self, command: &mut Command) -> Daemon {
+        let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
         let mut lines =
             BufReader::new(child.stderr.take().unwrap()).lines().map(|line| line.unwrap() + "\n");
         let mut log = String::new();
@@ -106,8 +124,14 @@ impl Home {
     }
 }
 
+/// `.ci/long` names an optimised build.
+pub fn binary() -> OsString {
+    std::env::var_os("BEACON_RELAY_TEST_BINARY")
+        .unwrap_or_else(|| env!("CARGO_BIN_EXE_beacon-relay").into())
+}
+
 pub fn command_in(data_dir: &Path, args: &[&str]) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_beacon-relay"));
+    let mut command = Command::new(binary());
     command.env_clear().env("BEACON_RELAY_DATA_DIR", data_dir).current_dir(data_dir).args(args);
     let named = args.iter().skip_while(|arg| **arg != "--data-dir").nth(1);
     let data_dir = named.map_or(data_dir.to_owned(), |named| data_dir.join(named));
@@ -126,6 +150,10 @@ pub struct Daemon {
 impl Daemon {
     pub fn client(&self, role: Role) -> Client {
         Client::new(self.url.parse().unwrap(), self.data_dir.token(role).unwrap()).unwrap()
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.id()
     }
 
     pub fn signal(&self, name: &str) {

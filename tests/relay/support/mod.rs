@@ -4,8 +4,11 @@ pub mod database;
 mod home;
 mod node;
 
-use beacon_relay::protocol::Author;
-pub use home::{Daemon, Home};
+use beacon_relay::{
+    client::{Client, api::FeedQuery},
+    protocol::Author,
+};
+pub use home::{Daemon, Home, binary};
 pub use node::Node;
 use serde_json::Value;
 
@@ -32,6 +35,18 @@ pub fn documents_in(directory: &std::path::Path) -> Vec<Value> {
         .iter()
         .map(|file| serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap())
         .collect()
+}
+
+pub async fn whole_feed(client: &Client) -> Vec<Value> {
+    let (mut query, mut items) = (FeedQuery::default(), vec![]);
+    loop {
+        let page = client.feed(&query).await.unwrap();
+        if page.items.is_empty() {
+            return items;
+        }
+        items.extend(page.items.iter().map(|it| serde_json::from_str::<Value>(it.get()).unwrap()));
+        query.after = Some(page.next);
+    }
 }
 
 /// How many of `documents` have this wrapper.
