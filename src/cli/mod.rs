@@ -5,6 +5,7 @@ mod archive;
 mod browse;
 mod check;
 mod context;
+mod mcp;
 mod mirror;
 #[cfg(feature = "postgres")]
 mod move_store;
@@ -14,6 +15,7 @@ mod rendezvous;
 mod send;
 mod serve;
 mod setup;
+mod signing;
 mod verify;
 
 use std::process::ExitCode;
@@ -49,6 +51,8 @@ enum Command {
     Echo(send::EchoArgs),
     /// Check a beacon, echo, summary or evidence file, with no relay
     Verify(verify::Args),
+    /// Offer an agent's commands as Model Context Protocol tools, on stdin and stdout
+    Mcp(signing::Signing),
     /// List beacons, newest first
     List(browse::ListArgs),
     /// Show a beacon with its echoes and deliveries
@@ -76,6 +80,8 @@ enum Command {
     /// Move the SQLite store to the PostgreSQL database of `database_url`
     #[cfg(feature = "postgres")]
     MoveStore,
+    /// Print a shell's completion script
+    Completions(setup::CompletionsArgs),
 }
 
 /// A failure that the command has already reported in its own output.
@@ -110,6 +116,10 @@ fn without_empty_variables(command: clap::Command) -> clap::Command {
 }
 
 fn run(command: Command, globals: Globals, kinds: Kinds) -> Result<()> {
+    // Packagers make completions where there is no home directory, and so no context.
+    if let Command::Completions(args) = &command {
+        return setup::completions(Cli::command(), args);
+    }
     let mut runtime = match command {
         Command::Serve(_) | Command::Mirror(_) => tokio::runtime::Builder::new_multi_thread(),
         _ => tokio::runtime::Builder::new_current_thread(),
@@ -126,6 +136,7 @@ fn run(command: Command, globals: Globals, kinds: Kinds) -> Result<()> {
             Command::Send(args) => send::send(&context, args).await,
             Command::Echo(args) => send::echo(&context, args).await,
             Command::Verify(args) => verify::run(&context, args),
+            Command::Mcp(signing) => mcp::run(context, signing).await,
             Command::List(args) => browse::list(&context, args).await,
             Command::Show(args) => browse::show(&context, args).await,
             Command::Watch(args) => browse::watch(&context, args).await,
@@ -140,6 +151,7 @@ fn run(command: Command, globals: Globals, kinds: Kinds) -> Result<()> {
             Command::Audit(args) => archive::audit(&context, args).await,
             #[cfg(feature = "postgres")]
             Command::MoveStore => move_store::run(&context),
+            Command::Completions(_) => unreachable!("it is answered above"),
         }
     })
 }

@@ -1,69 +1,21 @@
-//! `send` and `echo`. Signing happens here, so neither the key nor the request reaches the relay.
+//! `send` and `echo`
 
 use std::path::PathBuf;
 
-use anyhow::{Context as _, Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail};
 use beacon_relay_client::{
     Client,
     api::{EchoReceipt, EventKind},
 };
 use beacon_relay_protocol::{
-    Author, Beacon, BeaconType, Digest, Draft, Echo, HmacSecret, Record, Relation,
-    escalation::State, limits, parse_id,
+    Beacon, BeaconType, Digest, Draft, Record, Relation, escalation::State, limits,
 };
 use clap::ArgGroup;
 use futures_util::StreamExt;
 use jiff::Timestamp;
 
-use super::{Context, browse, context::read_input, named, output};
-use crate::{Refusal, Role, data_dir};
-
-#[derive(clap::Args)]
-pub struct Signing {
-    /// The agent's private key [default: agent.key in the data directory]
-    #[arg(long, value_name = "FILE", env = "BEACON_RELAY_KEY")]
-    key: Option<PathBuf>,
-    /// The name under which the agent is listed [default: its key]
-    #[arg(long, value_name = "ID", env = "BEACON_RELAY_AGENT_ID")]
-    agent_id: Option<String>,
-    /// Sign with the shared secret in this file instead of a key
-    #[arg(long, value_name = "FILE", requires = "agent_id", conflicts_with = "key")]
-    hmac_secret_file: Option<PathBuf>,
-    /// Print the signed document, and hand nothing in
-    #[arg(long)]
-    print: bool,
-}
-
-impl Signing {
-    fn author(&self, context: &Context) -> Result<Author> {
-        if let (Some(file), Some(id)) = (&self.hmac_secret_file, &self.agent_id) {
-            let secret = data_dir::read_line(file)
-                .with_context(|| format!("cannot read {}", file.display()))?;
-            return Ok(Author::with_secret(id, HmacSecret::new(&secret)?));
-        }
-        let key = match &self.key {
-            Some(file) => data_dir::read_key(file)?,
-            None if context.data_dir.agent_key_file().exists() => context.data_dir.agent_key()?,
-            None => bail!(
-                "there is no agent.key in {}; give --key, or run `beacon-relay serve` or `init` first",
-                context.data_dir.path().display()
-            ),
-        };
-        if let Some(id) = &self.agent_id {
-            return Ok(Author::named(id, key));
-        }
-        // A key that is listed here only under a name signs under that name.
-        let listing = context
-            .config_file()
-            .and_then(|file| file.listing(&context.data_dir))
-            .unwrap_or_default();
-        let own = key.public_key();
-        let name = listing.agents.values().find(|it| {
-            it.public_key == Some(own) && listing.keyring.get(&own.agent_id()).is_none()
-        });
-        Ok(Author::named(name.map_or_else(|| own.agent_id(), |agent| agent.id.clone()), key))
-    }
-}
+use super::{Context, browse, context::read_input, named, output, signing::Signing};
+use crate::{Refusal, Role};
 
 #[derive(clap::Args)]
 #[command(override_usage = "\
@@ -96,6 +48,12 @@ pub struct SendArgs {
     /// Wait until the window is decided, then show the beacon
     #[arg(long, conflicts_with = "print")]
     wait: bool,
+    /// Print only the beacon's id
+    #[arg(long, short, conflicts_with_all = ["print", "wait"])]
+    quiet: bool,
+    /// Print the signed document, and hand nothing in
+    #[arg(long)]
+    print: bool,
     #[command(flatten)]
     signing: Signing,
 }
@@ -105,12 +63,16 @@ pub async fn send(context: &Context, args: SendArgs) -> Result<()> {
         Some(file) => read_input(file, limits::RECORD_BYTES)?,
         None => sign(context, &args)?.to_json().into_bytes(),
     };
-    if args.signing.print {
+    if args.print {
         return output::print_json(str::from_utf8(&document)?);
     }
     let client = context.client(Role::Agent)?;
     if let Record::Echo(echo) = Record::parse(&document, None).map_err(Refusal::from)? {
-        return print_echo(context, &client.send_echo(echo.beacon_id(), document).await?);
+        let receipt = client.send_echo(echo.beacon_id(), document).await?;
+        return match args.quiet {
+            true => context.print(&receipt, |text| _ = text.line(receipt.beacon_id.to_string())),
+            false => print_echo(context, &receipt),
+        };
     }
     let receipt = client.send_beacon(document).await?;
     let id = receipt.id.to_string();
@@ -121,6 +83,10 @@ pub async fn send(context: &Context, args: SendArgs) -> Result<()> {
         return browse::show(context, browse::ShowArgs { id }).await;
     }
     context.print(&receipt, |text| {
+        if args.quiet {
+            text.line(id);
+            return;
+        }
         let again = if receipt.duplicate { "already handed in; " } else { "" };
         text.line(format!(
             "{id} ({again}{}; window ends {})",
@@ -142,12 +108,8 @@ fn sign(context: &Context, args: &SendArgs) -> Result<Beacon> {
     else {
         bail!("give --reason, --request-type and the request");
     };
-    if reason.trim().is_empty() {
-        bail!("--reason is empty; say why the request is refused");
-    }
     let draft = Draft { beacon_type: args.beacon_type, request_hash, request_type, reason };
-    Ok(Beacon::sign(draft, &args.signing.author(context)?, Timestamp::now())
-        .map_err(Refusal::from)?)
+    args.signing.beacon(context, draft)
 }
 
 async fn wait_for_decision(client: &Client, id: &str) -> Result<()> {
@@ -181,18 +143,16 @@ pub struct EchoArgs {
     /// support, similar or witness
     #[arg(long, default_value = "support", value_parser = named::<Relation>)]
     relation: Relation,
+    /// Print the signed document, and hand nothing in
+    #[arg(long)]
+    print: bool,
     #[command(flatten)]
     signing: Signing,
 }
 
 pub async fn echo(context: &Context, args: EchoArgs) -> Result<()> {
-    let author = args.signing.author(context)?;
-    let id = match parse_id(&args.id) {
-        Some(_) => args.id,
-        None => context.client(Role::Agent)?.beacon(&args.id).await?.overview.id.to_string(),
-    };
-    let echo = Echo::sign(&id, args.relation, &author, Timestamp::now())?;
-    if args.signing.print {
+    let echo = args.signing.echo(context, &args.id, args.relation).await?;
+    if args.print {
         return output::print_json(&echo.to_json());
     }
     print_echo(

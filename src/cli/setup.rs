@@ -1,6 +1,6 @@
-//! `init` and `keygen`
+//! `init`, `keygen` and `completions`
 
-use std::path::PathBuf;
+use std::{io::Write, path::PathBuf};
 
 use anyhow::{Result, bail};
 use beacon_relay_protocol::SecretKey;
@@ -62,4 +62,16 @@ pub fn keygen(context: &Context, args: KeygenArgs) -> Result<()> {
     }
     output::note(next);
     Ok(())
+}
+
+#[derive(clap::Args)]
+pub struct CompletionsArgs {
+    shell: clap_complete::Shell,
+}
+
+pub fn completions(mut command: clap::Command, args: &CompletionsArgs) -> Result<()> {
+    // The generator panics on a closed pipe, so it writes to memory.
+    let (name, mut script) = (command.get_name().to_owned(), vec![]);
+    clap_complete::generate(args.shell, &mut command, name, &mut script);
+    Ok(std::io::stdout().write_all(&script)?)
 }

@@ -28,14 +28,21 @@ pub struct Args {
     node_key: Option<PublicKey>,
 }
 
+/// What must hold of a document beyond its signatures.
+pub struct Demands {
+    pub request: Option<Vec<u8>>,
+    pub beacon: Option<String>,
+    pub node_key: Option<PublicKey>,
+}
+
 #[derive(Default, Serialize)]
-struct Report {
+pub struct Report {
     valid: bool,
     #[serde(flatten)]
-    facts: Map<String, Value>,
-    proven: Vec<String>,
+    pub facts: Map<String, Value>,
+    pub proven: Vec<String>,
     /// For a relay's document, what is only that relay's word.
-    not_proven: Vec<String>,
+    pub not_proven: Vec<String>,
     #[serde(skip)]
     beacon: Option<Beacon>,
     #[serde(skip)]
@@ -48,9 +55,9 @@ impl Report {
     }
 }
 
-struct Failure {
-    code: String,
-    detail: String,
+pub struct Failure {
+    pub code: String,
+    pub detail: String,
 }
 
 impl From<Invalid> for Failure {
@@ -60,10 +67,10 @@ impl From<Invalid> for Failure {
 }
 
 pub fn run(context: &Context, args: Args) -> Result<()> {
-    let keyring = context.config_file()?.listing(&context.data_dir)?.keyring;
     let bytes = read_input(&args.file, limits::DOCUMENT_BYTES)?;
     let request = args.request.as_deref().map(|file| read_input(file, usize::MAX)).transpose()?;
-    match check(&bytes, &keyring, &args).and_then(|report| meet_demands(report, &args, request)) {
+    let demands = Demands { request, beacon: args.beacon, node_key: args.node_key };
+    match verdict(context, &bytes, &demands)? {
         Ok(report) => context.print(&report, |text| {
             text.line("valid");
             for (name, value) in &report.facts {
@@ -91,7 +98,18 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
     }
 }
 
-fn check(bytes: &[u8], keyring: &Keyring, args: &Args) -> Result<Report, Failure> {
+/// The outer error is a fault of the configuration, and says nothing of the document.
+pub fn verdict(
+    context: &Context,
+    bytes: &[u8],
+    demands: &Demands,
+) -> Result<Result<Report, Failure>> {
+    let keyring = context.config_file()?.listing(&context.data_dir)?.keyring;
+    let report = check(bytes, &keyring, demands.beacon.as_deref());
+    Ok(report.and_then(|report| meet_demands(report, demands)))
+}
+
+fn check(bytes: &[u8], keyring: &Keyring, beacon_id: Option<&str>) -> Result<Report, Failure> {
     let document = Document::parse(bytes)?;
     let mut report = Report { valid: true, ..Report::default() };
     report.fact("kind", document.kind());
@@ -126,8 +144,8 @@ fn check(bytes: &[u8], keyring: &Keyring, args: &Args) -> Result<Report, Failure
             signed_by_relay(&mut report, key, "that it shows everyone the same log");
         }
         _ => {
-            check_record(&mut report, Record::parse(bytes, args.beacon.as_deref())?, keyring)?;
-            let carried = document.records(args.beacon.as_deref()).into_iter().skip(1);
+            check_record(&mut report, Record::parse(bytes, beacon_id)?, keyring)?;
+            let carried = document.records(beacon_id).into_iter().skip(1);
             // An entry of `echoes` is unsigned baggage: a bad one is named, and spoils no beacon.
             for echo in carried {
                 if let Err(cause) = check_carried(&mut report, [echo], keyring) {
@@ -194,14 +212,10 @@ fn check_carried(
     Ok(())
 }
 
-/// Applies `--node-key`, `--beacon` and `--request`. One that cannot apply fails, and never passes unchecked.
-fn meet_demands(
-    mut report: Report,
-    args: &Args,
-    request: Option<Vec<u8>>,
-) -> Result<Report, Failure> {
+/// A demand that cannot apply fails, and never passes unchecked.
+fn meet_demands(mut report: Report, demands: &Demands) -> Result<Report, Failure> {
     let fail = |code: &str, detail: String| Err(Failure { code: code.into(), detail });
-    match (args.node_key, report.node_key) {
+    match (demands.node_key, report.node_key) {
         (Some(expected), Some(actual)) if expected == actual => {
             report.proven.push("that is the node key you gave".into())
         }
@@ -226,15 +240,15 @@ fn meet_demands(
         report.fact("node_key", key);
     }
     let named = report.facts.get("beacon_id").and_then(Value::as_str);
-    if args
+    if demands
         .beacon
         .as_ref()
         .is_some_and(|id| !named.is_some_and(|named| named.eq_ignore_ascii_case(id)))
     {
         return fail("bad_field", "beacon_id is not the id given with --beacon".into());
     }
-    match (request, &report.beacon) {
-        (Some(request), Some(beacon)) if beacon.refuses(&request) => {
+    match (&demands.request, &report.beacon) {
+        (Some(request), Some(beacon)) if beacon.refuses(request) => {
             report.fact("request_matches", true);
             report.proven.push("the given request is the one that was refused".into());
         }
