@@ -30,6 +30,7 @@ pub async fn run(context: &Context, args: Args) -> Result<()> {
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let mut hangup = signal(SignalKind::hangup())?;
+    crate::process::prepare_to_serve()?;
     let relay = context.open_relay().await?;
     let follower = (!args.no_watch).then(|| relay.file_follower());
     let named_config = context.named_config.as_ref();

@@ -44,9 +44,9 @@ impl FromRequestParts<App> for Bearer {
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Refusal> {
         let Some(value) = parts.headers.get(header::AUTHORIZATION) else { return Ok(Self(None)) };
         let grant = token_in(value).and_then(|token| app.tokens.grant_of(token));
-        grant.map(|grant| Self(Some(grant))).ok_or_else(|| {
-            Refusal::new(401, "unauthorized", "this is not one of this relay's tokens")
-        })
+        grant.inspect(|_| super::connections::vouch()).map(|grant| Self(Some(grant))).ok_or_else(
+            || Refusal::new(401, "unauthorized", "this is not one of this relay's tokens"),
+        )
     }
 }
 

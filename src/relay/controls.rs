@@ -135,6 +135,7 @@ impl Relay {
         let reload = self.reload_status();
         let channels: Vec<_> =
             settings.channels.iter().cloned().chain(self.notice_channels()).collect();
+        let storage_error = self.store.check().await.err().map(|error| error.to_string());
         self.read(move |db, _| {
             let channels = channels.iter().map(|channel| {
                 let health = channel.health().clone();
@@ -163,6 +164,7 @@ impl Relay {
                 kept_aside: db.aside_count()? + db.reject_count()?,
                 agents,
                 reload,
+                storage_error,
                 channels: channels.collect::<Result<_>>()?,
             })
         })

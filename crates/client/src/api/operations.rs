@@ -49,6 +49,8 @@ pub struct Status {
     pub agents: usize,
     #[serde(default)]
     pub reload: super::ReloadStatus,
+    /// Why the store takes no writes now. Every hand-in is refused meanwhile.
+    pub storage_error: Option<String>,
     /// The feed, the channels, then whoever is sent notices.
     pub channels: Vec<ChannelStatus>,
 }
