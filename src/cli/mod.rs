@@ -5,6 +5,7 @@ mod archive;
 mod browse;
 mod check;
 mod context;
+mod controls;
 mod mirror;
 #[cfg(feature = "postgres")]
 mod move_store;

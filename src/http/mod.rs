@@ -3,6 +3,7 @@
 mod auth;
 mod beacons;
 mod connections;
+mod controls;
 mod dashboard;
 mod extract;
 mod metrics;

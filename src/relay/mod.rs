@@ -30,6 +30,7 @@ use beacon_relay_client::api::Problem;
 use beacon_relay_protocol::{Code, Invalid};
 pub(crate) use channels::{Channel, Settings};
 pub use controls::Decision;
+pub(crate) use controls::Deed;
 pub use intake::Receipt;
 pub(crate) use intake::{Caller, Expected};
 use tokio::sync::watch::Sender;

@@ -119,7 +119,7 @@ impl Relay {
     }
 }
 
-fn page_size(asked: Option<u32>, default: u32) -> Result<u32, Refusal> {
+pub(super) fn page_size(asked: Option<u32>, default: u32) -> Result<u32, Refusal> {
     let size = Some(asked.unwrap_or(default)).filter(|size| (1..=1000).contains(size));
     size.ok_or_else(|| Refusal::new(400, "bad_query", "limit must be from 1 to 1000"))
 }

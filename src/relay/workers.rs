@@ -35,6 +35,7 @@ enum Worker {
     Watcher(Watcher, String),
     Deadlines,
     Pointers,
+    FeedBacklog,
     /// With the time at which they are next due, once that is known.
     Checkpoints(Option<Timestamp>),
 }
@@ -46,6 +47,7 @@ impl Worker {
             Self::Watcher(_, name) => Topic::Rescan(name.clone()),
             Self::Deadlines | Self::Checkpoints(_) => Topic::Deadlines,
             Self::Pointers => Topic::Pointers,
+            Self::FeedBacklog => Topic::Outbox(crate::config::FEED.into()),
         }
     }
 
@@ -55,6 +57,7 @@ impl Worker {
             Self::Watcher(watcher, _) => watcher.step(may_wait).await,
             Self::Deadlines => relay.work_deadlines().await,
             Self::Pointers => relay.follow_pointer().await,
+            Self::FeedBacklog => relay.work_feed_backlog().await,
             Self::Checkpoints(due) => {
                 let mut next = match *due {
                     Some(next) => next,
@@ -188,7 +191,7 @@ impl Relay {
             Worker::Watcher(..) | Worker::Pointers => 0,
             Worker::Deadlines => 1,
             Worker::Checkpoints(_) => 2,
-            Worker::Outbox(..) => 3,
+            Worker::Outbox(..) | Worker::FeedBacklog => 3,
         });
         workers
     }
@@ -208,7 +211,7 @@ impl Relay {
                     Watcher::new(self, channel).map(|it| Worker::Watcher(it, channel.name.clone()));
                 watcher.into_iter().chain(self.outbox(channel)).collect()
             }
-            Duty::Upkeep => vec![Worker::Pointers, Worker::Checkpoints(None)],
+            Duty::Upkeep => vec![Worker::Pointers, Worker::Checkpoints(None), Worker::FeedBacklog],
         }
     }
 

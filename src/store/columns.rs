@@ -1,6 +1,6 @@
 //! How each type is written in a column.
 
-use beacon_relay_client::api::{DeliveryState, EventKind, Trust};
+use beacon_relay_client::api::{DeliveryState, EventKind, Trust, Via};
 use beacon_relay_protocol::{Digest, DocumentKind, Signer, escalation::Rules};
 use jiff::{SignedDuration, Timestamp};
 use serde::{
@@ -54,7 +54,7 @@ column!(Signer, Blob, |it| if let Self::Ed25519(key) = it { key } else { &[] }, 
     if bytes.is_empty() { Some(Self::Hmac) } else { bytes.try_into().ok().map(Self::Ed25519) }
 });
 column!(Rules, Text, |it| write_rules(it).into(), |text| read_rules(&text));
-named_columns!(DeliveryState, DocumentKind, EventKind, Rivalry, Trust);
+named_columns!(DeliveryState, DocumentKind, EventKind, Rivalry, Trust, Via);
 
 impl ToColumn for &str {
     fn to_column(&self) -> Value<'_> {

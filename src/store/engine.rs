@@ -87,5 +87,5 @@ pub const MIGRATIONS: &[&str] = &[
 pub fn insert_first_head(connection: &dyn Connection) -> Result<()> {
     let (epoch, frontier) = (fastrand::u32(..), Vec::<u8>::new());
     connection
-        .execute("INSERT INTO head VALUES (?, 0, 0, 0, 0, 0, ?, NULL, 0)", &[&epoch, &frontier])
+        .execute("INSERT INTO head VALUES (?, 0, 0, 0, 0, 0, ?, NULL, 0, 0)", &[&epoch, &frontier])
 }

@@ -2,7 +2,9 @@
 //!
 //! All SQL is in this folder. It keeps facts and decides nothing.
 
+pub(crate) mod backlog;
 mod columns;
+pub(crate) mod controls;
 pub(crate) mod deliveries;
 mod engine;
 mod events;

@@ -35,6 +35,7 @@ table! {
         log_frontier: Vec<u8>,
         shortest_open: Option<i64>,
         longest_open: i64,
+        feed_paused: bool,
     }
 }
 

@@ -5,8 +5,10 @@
 //! - `judging`: counting echoes, and escalating.
 //! - `routing`: which documents go where.
 //! - `queue`: the life of one delivery.
+//! - `clearance`: what the operator let go, and what is carried inside other documents.
 //! - `mirroring`: copies, manifests and checkpoints.
 
+mod clearance;
 mod judging;
 mod mirroring;
 mod queue;

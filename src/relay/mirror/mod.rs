@@ -53,6 +53,7 @@ impl Relay {
         }
         let mut tally = Tally::default();
         if let Some(target) = target {
+            self.refuse_if_paused(target).await?;
             tally = self.left_by_earlier_runs(target).await?;
             self.learn_what_is_on(target, &mirror).await?;
         }

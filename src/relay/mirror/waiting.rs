@@ -11,6 +11,7 @@ use super::{Reports, Tally};
 use crate::{
     relay::{
         Channel, Relay,
+        controls::Pauses,
         ledger::{self, Fate},
         lines::RECORDS_PER_WRITE,
         notices::CONTACT,
@@ -77,6 +78,7 @@ impl Relay {
         pending: &[Delivery],
         healthy_at: &mut Timestamp,
     ) -> Result<()> {
+        self.refuse_if_paused(target).await?;
         let (now, failure) = (self.clock().now(), target.health().sending.clone());
         if failure.is_none() {
             *healthy_at = now;
@@ -91,6 +93,14 @@ impl Relay {
             bail!("cannot write to {}: {cause}; run the mirror again to resume", target.name);
         }
         tokio::time::sleep(BETWEEN_LOOKS).await;
+        Ok(())
+    }
+
+    pub(super) async fn refuse_if_paused(&self, target: &Channel) -> Result<()> {
+        let name = &target.name;
+        if self.store.read(Pauses::read).await?.covers(name) {
+            bail!("{name} is paused; `beacon-relay resume {name}`, then run the mirror again");
+        }
         Ok(())
     }
 

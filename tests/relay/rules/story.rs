@@ -167,7 +167,10 @@ async fn a_summary_does_not_carry_a_rejected_echo_to_its_channel() {
         (beacon_relay::Decision::Reject, [1, 0, 0, 0]),
         (beacon_relay::Decision::Approve, [1, 0, 1, 1]),
     ] {
-        node.relay().decide(beacon.id_as_spelled(), decision, None).await.unwrap();
+        node.relay()
+            .decide(beacon.id_as_spelled(), decision, None, &crate::controls::LIBRARY)
+            .await
+            .unwrap();
         clock.advance(SignedDuration::from_mins(32));
         node.settle().await;
         let out = documents_in(&node.path("out"));

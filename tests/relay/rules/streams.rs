@@ -42,7 +42,10 @@ async fn the_feed_pages_in_order_of_publication_across_a_restart() {
     }
     rig.pass(1).await;
     for id in &ids {
-        rig.relay().decide(id, beacon_relay::Decision::Approve, None).await.unwrap();
+        rig.relay()
+            .decide(id, beacon_relay::Decision::Approve, None, &crate::controls::LIBRARY)
+            .await
+            .unwrap();
     }
     let (mut read, mut after) = (vec![], None);
     for size in [35, 5, 0] {
