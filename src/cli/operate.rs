@@ -1,10 +1,14 @@
-//! `status`, `aside`, `approve`, `reject`, `retry` and `rescan`
+//! `status`, `aside` and `rescan`, and the list of the operator's commands
 
-use anyhow::{Result, bail};
-use beacon_relay_client::api::Scope;
+use anyhow::Result;
+use beacon_relay_client::api::ChannelStatus;
 
-use super::{Context, browse, output};
-use crate::{Decision, Role};
+use super::{
+    Context, browse,
+    controls::{self, By},
+    output,
+};
+use crate::Role;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -12,16 +16,14 @@ pub enum Command {
     Status,
     /// Show the documents that were kept aside, and why
     Aside,
-    /// Release a held beacon and its held replies
-    Approve(DecisionArgs),
-    /// Decline a held beacon and its held replies
-    Reject(DecisionArgs),
-    /// Queue a beacon's failed deliveries again
-    Retry(DecisionArgs),
+    #[command(flatten)]
+    Control(controls::Command),
     /// Read a channel's whole history again
     Rescan {
         /// Its name in the configuration
         channel: String,
+        #[command(flatten)]
+        by: By,
     },
 }
 
@@ -29,10 +31,8 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
     match command {
         Command::Status => status(context).await,
         Command::Aside => aside(context).await,
-        Command::Approve(args) => decide(context, Decision::Approve, args).await,
-        Command::Reject(args) => decide(context, Decision::Reject, args).await,
-        Command::Retry(args) => decide(context, Decision::Retry, args).await,
-        Command::Rescan { channel } => rescan(context, &channel).await,
+        Command::Control(command) => controls::run(context, command).await,
+        Command::Rescan { channel, by } => rescan(context, &channel, by).await,
     }
 }
 
@@ -43,9 +43,12 @@ pub async fn status(context: &Context) -> Result<()> {
             .row(["Node key", &status.node_key])
             .row(["Log entries", &status.log_size.to_string()])
             .row(["Kept aside", &status.kept_aside.to_string()])
-            .row(["Listed agents", &status.agents.to_string()])
-            .line("")
-            .row(["CHANNEL", "KIND", "PUBLISH", "TRUST", "HELD", "PENDING", "FAILED", "HEALTH"]);
+            .row(["Listed agents", &status.agents.to_string()]);
+        if status.all_paused {
+            text.row(["Paused", "by default, new channels too; `beacon-relay resume` ends it"]);
+        }
+        let headings = "CHANNEL,KIND,PUBLISH,TRUST,HELD,PENDING,FAILED,PENDING SINCE,HEALTH";
+        text.line("").row(headings.split(','));
         for it in &status.channels {
             text.row([
                 output::shortened(&it.name, 32),
@@ -55,10 +58,20 @@ pub async fn status(context: &Context) -> Result<()> {
                 it.held.to_string(),
                 it.pending.to_string(),
                 it.failed.to_string(),
-                it.last_error.as_ref().map_or("ok".into(), |error| format!("failing: {error}")),
+                it.oldest_pending_at.map_or("-".into(), output::time),
+                health(it),
             ]);
         }
     })
+}
+
+fn health(channel: &ChannelStatus) -> String {
+    match (channel.paused, &channel.last_error) {
+        (false, None) => "ok".into(),
+        (true, None) => "paused".into(),
+        (false, Some(error)) => format!("failing: {error}"),
+        (true, Some(error)) => format!("paused; last error: {error}"),
+    }
 }
 
 pub async fn aside(context: &Context) -> Result<()> {
@@ -76,34 +89,8 @@ pub async fn aside(context: &Context) -> Result<()> {
     })
 }
 
-#[derive(clap::Args)]
-pub struct DecisionArgs {
-    /// The beacon's id, or a unique prefix of it
-    #[arg(value_parser = super::beacon_id)]
-    id: String,
-    /// Only on this channel
-    #[arg(long)]
-    channel: Option<String>,
-}
-
-pub async fn decide(context: &Context, decision: Decision, args: DecisionArgs) -> Result<()> {
-    let (client, scope) = (context.client(Role::Operator)?, Scope { channel: args.channel });
-    let (deliveries, needed) = match decision {
-        Decision::Approve => (client.approve(&args.id, &scope).await?, "is held"),
-        Decision::Reject => (client.reject(&args.id, &scope).await?, "is held"),
-        Decision::Retry => (client.retry(&args.id, &scope).await?, "has failed"),
-    };
-    if deliveries.is_empty() {
-        bail!(
-            "nothing of this beacon {needed}; `beacon-relay show {}` has its deliveries",
-            args.id
-        );
-    }
-    context.print(&deliveries, |text| _ = text.deliveries(&deliveries))
-}
-
-pub async fn rescan(context: &Context, channel: &str) -> Result<()> {
-    context.client(Role::Operator)?.rescan(channel).await?;
+pub async fn rescan(context: &Context, channel: &str, by: By) -> Result<()> {
+    context.client(Role::Operator)?.acting_as(by.actor()).rescan(channel).await?;
     context.print(&serde_json::json!({"rescanning": channel}), |text| {
         _ = text.line(format!("Reading {channel} again from its beginning."))
     })

@@ -7,9 +7,7 @@ use axum::{
     http::StatusCode,
     response::{Response, sse},
 };
-use beacon_relay_client::api::{
-    AsideItem, Delivery, ImportReport, MirrorOrder, MirrorReport, Scope, Status,
-};
+use beacon_relay_client::api::{AsideItem, ImportReport, MirrorOrder, MirrorReport, Status};
 use beacon_relay_protocol::json;
 use futures_util::stream;
 use jiff::SignedDuration;
@@ -19,62 +17,20 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 use super::{
     App,
     auth::Bearer,
-    extract::{self, JSON_LINES_BYTES, Query, Segment},
+    controls::{self, Operator},
+    extract::{self, JSON_LINES_BYTES, Segment},
     streams::event_stream,
 };
-use crate::{Decision, Refusal, Role};
+use crate::{Refusal, Role, relay::Deed};
 
 pub fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new()
-        .routes(routes!(approve))
-        .routes(routes!(reject))
-        .routes(routes!(retry))
+    controls::routes()
         .routes(routes!(status))
         .routes(routes!(aside))
         .routes(routes!(reload_agents))
         .routes(routes!(rescan))
         .routes(routes!(import))
         .routes(routes!(mirror))
-}
-
-type Decided = Result<Json<Vec<Delivery>>, Refusal>;
-
-async fn decide(app: App, bearer: Bearer, id: String, decision: Decision, scope: Scope) -> Decided {
-    bearer.require(Role::Operator)?;
-    app.relay.decide(&id, decision, scope.channel).await.map(Json)
-}
-
-/// Releases what is held of a beacon and its replies.
-#[utoipa::path(post, path = "/v1/beacons/{id}/approve", params(("id" = String, Path), Scope), responses((status = 200, body = Vec<Delivery>), Refusal))]
-pub async fn approve(
-    State(app): State<App>,
-    bearer: Bearer,
-    Segment(id): Segment,
-    Query(scope): Query<Scope>,
-) -> Decided {
-    decide(app, bearer, id, Decision::Approve, scope).await
-}
-
-/// Declines what is held of a beacon and its replies.
-#[utoipa::path(post, path = "/v1/beacons/{id}/reject", params(("id" = String, Path), Scope), responses((status = 200, body = Vec<Delivery>), Refusal))]
-pub async fn reject(
-    State(app): State<App>,
-    bearer: Bearer,
-    Segment(id): Segment,
-    Query(scope): Query<Scope>,
-) -> Decided {
-    decide(app, bearer, id, Decision::Reject, scope).await
-}
-
-/// Queues the failed deliveries of a beacon and its replies again.
-#[utoipa::path(post, path = "/v1/beacons/{id}/retry", params(("id" = String, Path), Scope), responses((status = 200, body = Vec<Delivery>), Refusal))]
-pub async fn retry(
-    State(app): State<App>,
-    bearer: Bearer,
-    Segment(id): Segment,
-    Query(scope): Query<Scope>,
-) -> Decided {
-    decide(app, bearer, id, Decision::Retry, scope).await
 }
 
 /// The log, and each channel's health and backlog.
@@ -105,11 +61,12 @@ pub async fn reload_agents(State(app): State<App>, bearer: Bearer) -> Result<Sta
 #[utoipa::path(post, path = "/v1/channels/{name}/rescan", params(("name" = String, Path)), responses((status = 202, description = "Started"), Refusal))]
 pub async fn rescan(
     State(app): State<App>,
-    bearer: Bearer,
+    Operator(actor): Operator,
     Segment(name): Segment,
 ) -> Result<StatusCode, Refusal> {
-    bearer.require(Role::Operator)?;
-    app.relay.rescan(&name).await.map(|()| StatusCode::ACCEPTED)
+    app.relay.rescan(&name).await?;
+    app.relay.note_action(&actor, Deed { channel: Some(name), ..Deed::new("rescan") }).await?;
+    Ok(StatusCode::ACCEPTED)
 }
 
 /// Imports an export, or plain documents. Nothing is published and nobody is told.

@@ -28,6 +28,15 @@ pub fn agent_lane(agent_id: &str) -> String {
     [AGENT_LANE, agent_id].concat()
 }
 
+pub fn is_for_contact(lane: &str) -> bool {
+    lane.split(':').next() == Some(CONTACT)
+}
+
+/// Whether a delivery's `channel` stands for a recipient of notices.
+pub fn is_lane(name: &str) -> bool {
+    is_for_contact(name) || name.starts_with(AGENT_LANE)
+}
+
 pub fn escalated(beacon: &Stored, count: &Count) -> Value {
     json!({
         "event": "escalated",

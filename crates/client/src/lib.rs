@@ -37,6 +37,7 @@ pub struct Client {
     http: reqwest::Client,
     base: Url,
     token: String,
+    actor: Option<Actor>,
 }
 
 impl Client {
@@ -55,7 +56,12 @@ impl Client {
             // see the token.
             builder = builder.tls_certs_only([]).no_proxy();
         }
-        Ok(Self { http: builder.build()?, base, token: token.into() })
+        Ok(Self { http: builder.build()?, base, token: token.into(), actor: None })
+    }
+
+    /// Has the relay record this client's actions under a name.
+    pub fn acting_as(self, actor: Actor) -> Self {
+        Self { actor: Some(actor), ..self }
     }
 
     /// Hands in a signed beacon. Repeating it is harmless.
@@ -124,6 +130,30 @@ impl Client {
         json(self.request(Method::POST, &["beacons", id, "retry"]).query(scope)).await
     }
 
+    /// Queues every failed delivery again, on one channel or on all.
+    pub async fn retry_all(&self, scope: &Scope) -> Result<Changed> {
+        json(self.request(Method::POST, &["retry"]).query(scope)).await
+    }
+
+    /// Declines deliveries that are held, pending or failed. It cannot be undone.
+    pub async fn cancel(&self, order: &CancelOrder) -> Result<Changed> {
+        json(self.request(Method::POST, &["cancel"]).query(order)).await
+    }
+
+    /// Stops sending to one channel or to all. Intake goes on.
+    pub async fn pause(&self, scope: &Scope) -> Result<Paused> {
+        json(self.request(Method::POST, &["pause"]).query(scope)).await
+    }
+
+    pub async fn resume(&self, scope: &Scope) -> Result<Paused> {
+        json(self.request(Method::POST, &["resume"]).query(scope)).await
+    }
+
+    /// The record of what operators did, newest first.
+    pub async fn actions(&self, query: &ActionQuery) -> Result<ActionPage> {
+        json(self.request(Method::GET, &["actions"]).query(query)).await
+    }
+
     /// Has the relay read the listed agents from its configuration file again.
     pub async fn reload_agents(&self) -> Result<()> {
         send(self.request(Method::POST, &["agents", "reload"])).await.map(drop)
@@ -157,7 +187,10 @@ impl Client {
         if let Ok(mut segments) = url.path_segments_mut() {
             segments.pop_if_empty().push("v1").extend(path);
         }
-        self.http.request(method, url).bearer_auth(&self.token)
+        let request = self.http.request(method, url).bearer_auth(&self.token);
+        let Some(Actor { via, name }) = &self.actor else { return request };
+        let request = request.header(VIA_HEADER, via.to_string());
+        name.iter().fold(request, |request, name| request.header(ACTOR_HEADER, name.as_bytes()))
     }
 }
 

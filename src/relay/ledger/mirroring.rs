@@ -4,7 +4,7 @@ use beacon_relay_client::api::{CopyWhat, DeliveryState, Publish};
 use beacon_relay_protocol::{Code, DocumentKind, Manifest, ManifestEntry, log::Checkpoint};
 use jiff::Timestamp;
 
-use super::{Arrival, Count, Ledger, leader, queue::Order};
+use super::{Arrival, Count, Ledger, leader, queue::Order, routing::Places};
 use crate::{
     config::{Mirror, RELAY},
     relay::{Channel, notices, views},
@@ -189,6 +189,8 @@ impl Ledger<'_, '_> {
                 .final_form(record, &record.document)
         });
         let beacon = beacon.filter(|beacon| beacon.log_index.is_some());
+        let mode =
+            if self.needs_review(record, &places, channel)? { Publish::Review } else { mode };
         let order = Order {
             body: body.transpose()?,
             mirrored: true,
@@ -206,6 +208,19 @@ impl Ledger<'_, '_> {
         } else {
             fate_of(**self.tx, &delivery)
         }
+    }
+
+    /// A record that the operator turned down anywhere goes nowhere new by itself. Nor does a copy,
+    /// under another id or label, of one that is withheld from the target.
+    fn needs_review(&self, record: &Stored, places: &Places, target: &Channel) -> Result<bool> {
+        let copies = self.tx.copies(record.kind, record.signed_at, record.digest)?;
+        for copy in copies.iter().filter(|copy| copy.seq != record.seq) {
+            let there = self.tx.delivery_of(copy.seq, &target.name, copy.kind)?;
+            if there.is_some_and(|it| it.state == DeliveryState::Held || it.was_turned_down()) {
+                return Ok(true);
+            }
+        }
+        Ok(places.has_rejection())
     }
 
     /// Copies that have arrived, and that no manifest lists yet.
@@ -257,7 +272,7 @@ impl Ledger<'_, '_> {
     /// The delivery of a checkpoint of the log as it is now, queued unless there is one.
     pub fn checkpoint_on(&mut self, channel: &Channel) -> Result<Option<Delivery>> {
         let checkpoint = self.tx.checkpoint();
-        let latest = self.tx.latest_checkpoint(&channel.name)?;
+        let latest = self.tx.latest_checkpoint(&channel.name)?.filter(|it| !it.was_turned_down());
         if latest.as_ref().and_then(|it| it.covers).unwrap_or(0) == checkpoint.size {
             return Ok(latest);
         }

@@ -54,6 +54,7 @@ impl<'a> Order<'a> {
 }
 
 const SUSPECT: &str = "it looks like it holds a credential";
+const CARRIES_WITHHELD: &str = "it carries an echo that is held or declined on this channel";
 
 impl Policy {
     /// Why a delivery that was cleared under an earlier configuration may not go now.
@@ -173,14 +174,17 @@ impl Ledger<'_, '_> {
         {
             (delivery.cleared, delivery.last_error) = (false, Some(cause.into()));
         }
+        if delivery.cleared && !self.withheld_echoes_in(delivery)?.is_empty() {
+            (delivery.cleared, delivery.last_error) = (false, Some(CARRIES_WITHHELD.into()));
+        }
         (delivery.waits_for, delivery.wake_at) = (None, None);
         delivery.state = if delivery.cleared { Pending } else { Held };
         if let Some(beacon) = delivery.beacon.filter(|_| delivery.kind != DocumentKind::Beacon) {
-            let parent = self.tx.delivery_of(beacon, &delivery.channel, DocumentKind::Beacon)?;
+            let parent = self.beacon_delivery_for(delivery)?;
             let removed =
                 self.tx.sighting(beacon, &delivery.channel)?.is_some_and(|post| post.removed);
             let obstacle = match parent.as_ref().map(|parent| parent.state) {
-                Some(Declined) => Some("its beacon was rejected for this channel"),
+                Some(Declined) => Some("its beacon was rejected or cancelled for this channel"),
                 state if removed || state == Some(Removed) => {
                     Some("its beacon's post was deleted or locked")
                 }
@@ -196,7 +200,7 @@ impl Ledger<'_, '_> {
         if delivery.state == Held || delivery.waits_for.is_some() {
             return Ok(());
         }
-        if channel.is_some_and(|channel| channel.is_feed()) {
+        if channel.is_some_and(|channel| channel.is_feed()) && !self.tx.head.feed_paused {
             self.put_on_feed(delivery);
             return Ok(());
         }
@@ -239,9 +243,8 @@ impl Ledger<'_, '_> {
             (DeliveryState::Sent, Some(position), self.now);
     }
 
-    /// Lets a held or failed delivery go.
-    pub fn release(&mut self, delivery: &mut Delivery) -> Result<()> {
-        (delivery.cleared, delivery.approved) = (true, true);
+    /// Gives a delivery a fresh start, under the clearance that it has.
+    pub fn requeue(&mut self, delivery: &mut Delivery) -> Result<()> {
         (delivery.drops, delivery.last_error) = (0, None);
         self.reschedule(delivery)
     }
@@ -344,6 +347,14 @@ impl Ledger<'_, '_> {
     pub fn state_changed(&mut self, delivery: &mut Delivery) -> Result<()> {
         delivery.changed_at = self.now;
         delivery.update(self.tx)?;
+        self.announce_state(delivery)?;
+        if matches!(delivery.state, DeliveryState::Held | DeliveryState::Pending) {
+            return Ok(());
+        }
+        self.move_those_waiting_for(delivery.id)
+    }
+
+    pub fn announce_state(&mut self, delivery: &Delivery) -> Result<()> {
         if let Some(record) = delivery.record.filter(|_| delivery.kind != DocumentKind::Notice) {
             let about = Some((delivery.channel.as_str(), delivery.kind, delivery.state));
             self.tx.emit(NewEvent {
@@ -353,10 +364,11 @@ impl Ledger<'_, '_> {
                 delivery: about,
             })?;
         }
-        if matches!(delivery.state, DeliveryState::Held | DeliveryState::Pending) {
-            return Ok(());
-        }
-        for mut next in self.tx.waiting_for(delivery.id)? {
+        Ok(())
+    }
+
+    pub fn move_those_waiting_for(&mut self, id: i64) -> Result<()> {
+        for mut next in self.tx.waiting_for(id)? {
             if next.wake_at.is_none() {
                 self.reschedule(&mut next)?;
                 continue;

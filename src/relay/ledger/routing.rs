@@ -27,6 +27,10 @@ impl Places {
         self.sightings.iter().find(|it| it.channel == channel.name)
     }
 
+    pub fn has_rejection(&self) -> bool {
+        self.deliveries.iter().any(Delivery::was_turned_down)
+    }
+
     /// Whether `channel` is where replies go to some sighting of this beacon.
     fn is_answered_on(&self, channel: &Arc<Channel>, settings: &Settings) -> bool {
         self.sightings.iter().any(|it| {
@@ -126,19 +130,11 @@ impl Ledger<'_, '_> {
         let mut places = self.places(beacon)?;
         let mut queued = vec![];
         // After a rejection, the beacon's text reaches no further channel unless a person says so.
-        let rejected = places.deliveries.iter().any(|it| it.state == DeliveryState::Declined);
-        let mut rejected_echoes = self.tx.thread_deliveries(beacon.beacon_id)?;
-        rejected_echoes.retain(|it| {
-            it.state == DeliveryState::Declined
-                && count.counted().any(|echo| it.record == Some(echo.seq))
-        });
+        let rejected = places.has_rejection();
         for channel in
             settings.channels.iter().filter(|channel| channel.policy.publish != Publish::Off)
         {
-            // Each of these documents would carry an echo that the operator turned down here.
-            let carries_rejected = rejected_echoes.iter().any(|it| it.channel == channel.name);
-            let mode =
-                if rejected || carries_rejected { Publish::Review } else { channel.policy.publish };
+            let mode = if rejected { Publish::Review } else { channel.policy.publish };
             let order = || Order::new(channel, beacon, Some(beacon), mode);
             let mirrored = !handed_in && self.mirrors_to(channel, beacon, &places.sightings);
             if channel.policy.publish == Publish::Escalated
@@ -158,7 +154,7 @@ impl Ledger<'_, '_> {
             // What the beacon is cleared for, these are; while it is held, so are they.
             let sent = places.delivery(channel, DocumentKind::Beacon);
             let order = || Order {
-                cleared: !carries_rejected && sent.map_or(order().cleared, |it| it.cleared),
+                cleared: sent.map_or(order().cleared, |it| it.cleared),
                 approved: sent.is_some(),
                 ..order()
             };
@@ -203,8 +199,7 @@ impl Ledger<'_, '_> {
                 self.enqueue_notice(notices::agent_lane(&echo.agent_id), Some(beacon), &notice)?;
             }
         }
-        let unreleased =
-            |it: &Delivery| matches!(it.state, DeliveryState::Held | DeliveryState::Declined);
+        let unreleased = |it: &Delivery| it.state == DeliveryState::Held || it.was_turned_down();
         let withheld = beacon.suspect || self.tx.deliveries_of(beacon.seq)?.iter().any(unreleased);
         let text = (!withheld).then(|| beacon.beacon()).transpose()?;
         self.tell_contact(Some(beacon), &notices::for_contact(notice, text.as_ref(), queued))

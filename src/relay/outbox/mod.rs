@@ -18,7 +18,9 @@ use self::{
     outcome::Outcome,
 };
 use super::{
-    Channel, Relay, notices,
+    Channel, Relay,
+    controls::Pauses,
+    notices,
     workers::{Backoff, Next},
 };
 use crate::store::{Result, Topic};
@@ -95,6 +97,9 @@ impl Outbox {
             && channel.health().caught_up_at.is_none()
             && settings.config.mirrors.iter().any(|mirror| mirror.to.contains(&channel.name));
         let read = self.relay.store.read(move |db| {
+            if Pauses::read(db)?.covers(&channel.name) {
+                return Ok((vec![], None, turns));
+            }
             let due = turns.take(db, &channel.name, size, now)?;
             let jobs: Result<Vec<Job>> =
                 due.into_iter().map(|it| Job::load(db, &settings, &channel, it, now)).collect();
@@ -160,7 +165,9 @@ impl Outbox {
         let jobs: Vec<_> = jobs.iter().map(|job| (job.delivery.id, job.new_body())).collect();
         self.relay
             .write(move |ledger| {
+                let is_paused = Pauses::read(**ledger.tx)?.covers(&channel.name);
                 let commit = |((id, body), plan)| match plan {
+                    Plan::Send(_) if is_paused => Ok(Plan::Done(Outcome::Paused)),
                     Plan::Send(prepared) => {
                         let obstacle =
                             outcome::begin_attempt(ledger, &channel, id, body, &prepared)?;

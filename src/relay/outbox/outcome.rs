@@ -6,7 +6,7 @@ use beacon_relay_protocol::time::plus;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::{
-    relay::{Channel, ledger::Ledger, workers},
+    relay::{Channel, controls::CANCELLED, ledger::Ledger, workers},
     store::{
         Result,
         deliveries::{Delivery, READY},
@@ -31,6 +31,8 @@ pub enum Outcome {
     NoLongerAllowed,
     /// It was finished meanwhile, such as by being heard on the channel.
     Overtaken,
+    /// The operator paused the channel meanwhile.
+    Paused,
 }
 
 /// Returns the outcome instead if the attempt must not be made.
@@ -44,6 +46,9 @@ pub fn begin_attempt(
     let (mut delivery, now) = (ledger.tx.delivery(id)?, ledger.now);
     if delivery.wake_at.is_none() {
         return Ok(Some(Outcome::Overtaken));
+    }
+    if ledger.has_lost_clearance(&delivery)? {
+        return Ok(Some(Outcome::NoLongerAllowed));
     }
     // Its post was heard and is now not found, so a moderator may have deleted it.
     if delivery.unsure
@@ -88,6 +93,9 @@ impl Outcome {
 
     pub fn record(self, ledger: &mut Ledger<'_, '_>, channel: &Channel, id: i64) -> Result<()> {
         let mut delivery = ledger.tx.delivery(id)?;
+        if delivery.state == DeliveryState::Declined && delivery.unsure {
+            return self.record_after_cancel(ledger, delivery);
+        }
         if delivery.wake_at.is_none() {
             return Ok(());
         }
@@ -141,9 +149,26 @@ impl Outcome {
             }
             Self::Postponed(until) => delivery.wake_at = Some(until),
             Self::NoLongerAllowed => return ledger.reschedule(&mut delivery),
-            Self::Overtaken => return Ok(()),
+            Self::Overtaken | Self::Paused => return Ok(()),
         }
         delivery.update(ledger.tx)
+    }
+
+    /// A send cannot be recalled, so what it did is recorded. The delivery is not cleared again,
+    /// which keeps its summary and evidence from following by themselves.
+    fn record_after_cancel(
+        self,
+        ledger: &mut Ledger<'_, '_>,
+        mut delivery: Delivery,
+    ) -> Result<()> {
+        match (self.post(), &self) {
+            (Some(post), _) => ledger.posted(&mut delivery, Sent, post.clone(), None),
+            (_, Self::SendFailed(error)) if error.fault != Fault::Unknown => {
+                (delivery.unsure, delivery.last_error) = (false, Some(CANCELLED.into()));
+                delivery.update(ledger.tx)
+            }
+            _ => Ok(()),
+        }
     }
 }
 

@@ -15,7 +15,7 @@ use uuid::Uuid;
 pub enum DeliveryState {
     /// Waits for the operator's approval.
     Held,
-    /// The operator rejected it.
+    /// The operator rejected or cancelled it.
     Declined,
     Pending,
     /// The service accepted it.

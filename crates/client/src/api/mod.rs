@@ -2,11 +2,13 @@
 
 mod archives;
 mod beacons;
+mod controls;
 mod operations;
 mod streams;
 
 pub use archives::*;
 pub use beacons::*;
+pub use controls::*;
 pub use operations::*;
 use serde::{Deserialize, Serialize};
 pub use streams::*;
@@ -46,4 +48,4 @@ macro_rules! display_as_serialized {
     )+};
 }
 
-display_as_serialized!(CopyWhat, DeliveryState, EventKind, Publish, Trust);
+display_as_serialized!(CopyWhat, DeliveryState, EventKind, Publish, Trust, Via);

@@ -47,6 +47,8 @@ pub struct Status {
     pub log_size: u64,
     pub kept_aside: u64,
     pub agents: usize,
+    /// A channel that is configured later starts paused.
+    pub all_paused: bool,
     /// The feed, the channels, then whoever is sent notices.
     pub channels: Vec<ChannelStatus>,
 }
@@ -58,9 +60,15 @@ pub struct ChannelStatus {
     pub publish: Publish,
     /// Null if it is not read.
     pub trust: Option<Trust>,
+    /// Nothing is sent to it until the operator resumes it.
+    pub paused: bool,
     pub held: u64,
     pub pending: u64,
     pub failed: u64,
+    /// When the oldest pending delivery was queued or released. A reply that waits for its beacon
+    /// does not count.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub oldest_pending_at: Option<Timestamp>,
     pub healthy: bool,
     /// Why sending or listening fails now.
     pub last_error: Option<String>,

@@ -1,0 +1,1 @@
+//! What is held, rejected, cancelled or paused for a channel reaches it by no route.
