@@ -1,6 +1,6 @@
 //! `status`, `aside` and `rescan`, and the list of the operator's commands
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use beacon_relay_client::api::ChannelStatus;
 
 use super::{
@@ -62,7 +62,8 @@ pub async fn status(context: &Context) -> Result<()> {
                 health(it),
             ]);
         }
-    })
+    })?;
+    status.storage_error.map_or(Ok(()), |error| bail!("nothing can be handed in: {error}"))
 }
 
 fn health(channel: &ChannelStatus) -> String {

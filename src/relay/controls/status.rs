@@ -13,6 +13,7 @@ impl Relay {
     pub async fn status(&self) -> Result<Status, Refusal> {
         let (settings, agents) = (self.settings.clone(), self.listing().agents.len());
         let channels = self.channels_and_lanes();
+        let storage_error = self.store.check().await.err().map(|error| error.to_string());
         self.read(move |db, _| {
             let pauses = Pauses::read(db)?;
             let channels = channels.iter().map(|channel| of_channel(db, channel, &pauses));
@@ -25,6 +26,7 @@ impl Relay {
                 log_size: checkpoint.size,
                 kept_aside: db.aside_count()? + db.reject_count()?,
                 agents,
+                storage_error,
                 all_paused: pauses.covers_all(),
                 channels: channels.collect::<Result<_>>()?,
             })

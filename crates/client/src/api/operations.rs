@@ -49,6 +49,8 @@ pub struct Status {
     pub agents: usize,
     /// A channel that is configured later starts paused.
     pub all_paused: bool,
+    /// Why the store takes no writes now. Every hand-in is refused meanwhile.
+    pub storage_error: Option<String>,
     /// The feed, the channels, then whoever is sent notices.
     pub channels: Vec<ChannelStatus>,
 }
