@@ -5,6 +5,7 @@ mod archive;
 mod browse;
 mod check;
 mod context;
+mod controls;
 mod logging;
 mod mcp;
 mod mirror;

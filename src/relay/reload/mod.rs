@@ -1,11 +1,13 @@
 //! Replaces the configuration of a running relay.
 //!
 //! - `in_force`: all that was read from the files, which is replaced in one step.
+//! - `relisting`: judges again what newly listed agents signed.
 //! - `following`: reloads when the files change.
 //! - `writers`: whether a program is still writing the file.
 
 mod following;
 mod in_force;
+mod relisting;
 mod writers;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};

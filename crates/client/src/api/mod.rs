@@ -2,12 +2,14 @@
 
 mod archives;
 mod beacons;
+mod controls;
 mod operations;
 mod reloading;
 mod streams;
 
 pub use archives::*;
 pub use beacons::*;
+pub use controls::*;
 pub use operations::*;
 pub use reloading::*;
 use serde::{Deserialize, Serialize};
@@ -48,4 +50,4 @@ macro_rules! display_as_serialized {
     )+};
 }
 
-display_as_serialized!(CopyWhat, DeliveryState, EventKind, Publish, Trust);
+display_as_serialized!(CopyWhat, DeliveryState, EventKind, Publish, Trust, Via);
