@@ -10,13 +10,23 @@ use axum::{
 };
 use beacon_relay_client::api::{Event, EventQuery, FeedPage, FeedQuery, MAX_WAIT_SECONDS};
 use beacon_relay_protocol::json;
-use futures_util::{Stream, StreamExt, stream};
+use futures_util::{Stream, StreamExt, future::OptionFuture, stream};
 use jiff::SignedDuration;
+use tokio::sync::Semaphore;
 
 use super::{App, auth::Bearer, extract::Query};
 use crate::{Refusal, Role, store::Topic};
 
 const HEARTBEAT: SignedDuration = SignedDuration::from_secs(15);
+
+/// Crowds queue among themselves, so that the outboxes and the agents still find a reader free.
+static STRANGERS: Semaphore = Semaphore::const_new(1);
+static SUBSCRIBERS: Semaphore = Semaphore::const_new(2);
+
+async fn in_turn<T>(crowd: Option<&Semaphore>, read: impl Future<Output = T>) -> T {
+    let _turn = OptionFuture::from(crowd.map(Semaphore::acquire)).await;
+    read.await
+}
 
 /// Asks again after each commit on `topic`, until the answer is not empty or `wait` is over.
 pub async fn long_poll<T, F: Future<Output = Result<T, Refusal>>>(
@@ -57,7 +67,8 @@ pub async fn feed(
     if !app.relay.settings.config.feed_is_public {
         bearer.require(Role::Feed)?;
     }
-    let ask = || app.relay.feed(query.after.clone(), query.limit);
+    let crowd = bearer.0.is_none().then_some(&STRANGERS);
+    let ask = || in_turn(crowd, app.relay.feed(query.after.clone(), query.limit));
     long_poll(&app, Topic::Feed, query.wait, ask, |page| page.items.is_empty()).await
 }
 
@@ -85,7 +96,8 @@ pub async fn events(
         stream::unfold((app.clone(), commits, after), |(app, mut commits, after)| async move {
             let beat_at = app.relay.clock().after(HEARTBEAT);
             loop {
-                let events = app.relay.events_after(after).await.ok()?;
+                let events =
+                    in_turn(Some(&SUBSCRIBERS), app.relay.events_after(after)).await.ok()?;
                 if let Some(last) = events.last() {
                     return Some((events.iter().map(message).collect(), (app, commits, last.id)));
                 }

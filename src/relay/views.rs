@@ -90,7 +90,7 @@ impl Relay {
     }
 
     pub async fn events_after(&self, id: i64) -> Result<Vec<Event>, Refusal> {
-        self.read(move |db, _| Ok(db.events_after(id, 256)?)).await
+        self.read(move |db, _| Ok(db.events_after(id, 64)?)).await
     }
 
     /// The latest records that were kept aside, then the latest documents that could not be read.
