@@ -1,6 +1,6 @@
 //! Many connections that do nothing, or nearly nothing.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, io::ErrorKind};
 
 use beacon_relay::{
     client::{self, api::Event},
@@ -20,14 +20,6 @@ fn allow_descriptors(needed: usize) {
     let maximum = getrlimit(Resource::Nofile).maximum;
     assert!(maximum.is_none_or(|it| it > needed as u64), "this needs {needed} descriptors");
     setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap();
-}
-
-/// Long enough that some of them make a page of the feed that no socket's buffer holds.
-async fn fill_the_feed(relay: &Capped, beacons: usize) {
-    let beacon = |it| sample::beacon(&author(), &format!("{it:16000}"), Timestamp::now());
-    let records: Vec<_> = (0..beacons).map(beacon).map(Record::Beacon).collect();
-    let results = relay.daemon.client(Role::Agent).send_all(&records).await.unwrap();
-    assert!(results.iter().all(|it| it.status == 201));
 }
 
 /// Strangers who say nothing, trickle their headers, trickle a body, or stop just short of its end.
@@ -86,10 +78,15 @@ async fn long_flood_of_strangers_who_ask_for_the_feed_and_never_read_it() {
     let strangers = 1000;
     allow_descriptors(strangers + 500);
     let relay = Capped::start("", "");
-    fill_the_feed(&relay, 260).await;
+    let long = |number| sample::beacon(&author(), &format!("{number:16000}"), Timestamp::now());
+    hand_in(&relay, (0..260).map(long)).await;
     let ask = request_head("GET /v1/feed", None, "");
     let sockets = join_all((0..strangers).map(|_| connection(&relay.daemon.url, &ask))).await;
     relay.assert_agents_get_through().await;
+    let unanswered = sockets
+        .iter()
+        .filter(|it| it.try_read(&mut [0]).is_err_and(|it| it.kind() == ErrorKind::WouldBlock));
+    assert!(unanswered.count() > 0, "the agent had to wait behind all the strangers");
     in_time("all are answered", join_all(sockets.iter().map(TcpStream::readable))).await;
     let page = relay.daemon.client(Role::Feed).feed(&Default::default()).await.unwrap();
     assert!(page.items.len() > 250);
@@ -105,38 +102,37 @@ async fn beacons_up_to(last: Uuid, mut events: BoxStream<'static, client::Result
     ids.len()
 }
 
-/// Each subscriber that reads gets each beacon, beside as many that never read.
-async fn assert_subscribers_are_served(
-    relay: &Capped,
-    subscribers: usize,
-    beacons: usize,
-) -> Vec<TcpStream> {
+async fn hand_in(relay: &Capped, beacons: impl Iterator<Item = Beacon>) -> Vec<Record> {
+    let records: Vec<_> = beacons.map(Record::Beacon).collect();
+    let results = relay.daemon.client(Role::Agent).send_all(&records).await.unwrap();
+    assert!(results.iter().all(|it| it.status == 201));
+    records
+}
+
+/// Each subscriber that reads gets each new beacon. Returns as many that ask for all events since
+/// the first, and never read.
+async fn assert_subscribers_are_served(relay: &Capped, subscribers: usize) -> Vec<TcpStream> {
+    const BEACONS: usize = 20;
     allow_descriptors(2 * subscribers + 500);
+    let subscribe = request_head("GET /v1/events?after=0", Some(&relay.token()), "");
+    let deaf = join_all((0..subscribers).map(|_| connection(&relay.daemon.url, &subscribe))).await;
+    in_time("all are answered", join_all(deaf.iter().map(TcpStream::readable))).await;
     let client = relay.daemon.client(Role::Agent);
-    let subscribe = request_head("GET /v1/events", Some(&relay.token()), "");
-    let mut deaf = vec![];
-    for _ in 0..subscribers {
-        deaf.push(connection(&relay.daemon.url, &subscribe).await);
-        deaf.last().unwrap().readable().await.unwrap();
-    }
     let streams = join_all((0..subscribers).map(|_| client.events(None))).await;
-    let records: Vec<_> = (0..beacons).map(|_| Record::Beacon(beacon_by(&author()))).collect();
-    let last = records.last().unwrap().beacon_id();
+    let records = hand_in(relay, (0..BEACONS).map(|_| beacon_by(&author()))).await;
+    let last = records[BEACONS - 1].beacon_id();
     let following: JoinSet<_> =
         streams.into_iter().map(|it| beacons_up_to(last, it.unwrap())).collect();
-    client.send_all(&records).await.unwrap();
     relay.assert_agents_get_through().await;
-    assert_eq!(
-        in_time("all have heard all", following.join_all()).await,
-        vec![beacons; subscribers]
-    );
+    let heard = in_time("all have heard all", following.join_all()).await;
+    assert_eq!(heard, vec![BEACONS; subscribers]);
     deaf
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn subscribers_that_never_read_hold_up_none_that_do() {
     let relay = Capped::start("", "");
-    let _deaf = assert_subscribers_are_served(&relay, 20, 20).await;
+    let _deaf = assert_subscribers_are_served(&relay, 20).await;
     relay.assert_unharmed("40 subscribers").await;
 }
 
@@ -144,7 +140,9 @@ async fn subscribers_that_never_read_hold_up_none_that_do() {
 #[ignore = "needs an optimised build; .ci/long.d/floods runs it"]
 async fn long_flood_of_1000_subscribers_that_read_and_1000_that_never_do() {
     let relay = Capped::start("", "");
-    let deaf = assert_subscribers_are_served(&relay, 1000, 1000).await;
+    // Their events are more than the buffers of a socket hold.
+    hand_in(&relay, (0..3000).map(|_| beacon_by(&author()))).await;
+    let deaf = assert_subscribers_are_served(&relay, 1000).await;
     until("those that never read are cut off", async || {
         usage::descriptors(&relay.daemon) < OTHER_DESCRIPTORS
     })
