@@ -143,6 +143,7 @@ impl Admission {
             relay.settings.config.feed_is_public && !relay.settings().config.feed_is_public;
         match &self.basis {
             Basis::Token(value) => token_in(value).is_some_and(|token| {
+                // The scraper's token reads the feed only as anyone does.
                 let grant = now.grant_of(token);
                 grant != then.grant_of(token) || (feed_has_closed && grant == Some(Grant::Metrics))
             }),

@@ -4,6 +4,7 @@ pub(crate) mod audit;
 mod channels;
 mod checked;
 mod controls;
+mod counters;
 mod credentials;
 mod cursors;
 pub(crate) mod evidence;
@@ -68,6 +69,7 @@ pub struct Shared {
     config_file: ConfigFile,
     in_force: Arc<Sender<Arc<InForce>>>,
     pub(crate) reloads: Reloads,
+    pub(crate) counters: counters::Counters,
     recipients: notices::Recipients,
     // Released only after the store has closed.
     _lock: File,
@@ -136,6 +138,7 @@ impl Relay {
             config_file,
             in_force: Arc::new(Sender::new(Arc::new(in_force))),
             reloads: Reloads::default(),
+            counters: Default::default(),
             recipients: Default::default(),
             _lock: lock,
         };

@@ -34,7 +34,11 @@ pub struct History {
 }
 
 impl Reloads {
-    pub fn history(&self) -> MutexGuard<'_, History> {
+    pub fn history(&self) -> History {
+        self.lock().clone()
+    }
+
+    fn lock(&self) -> MutexGuard<'_, History> {
         self.history.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -54,7 +58,7 @@ impl Relay {
         let in_force = self.in_force();
         ReloadStatus {
             loaded_at: in_force.loaded_at,
-            error: self.reloads.history().last_error.clone(),
+            error: self.reloads.history().last_error,
             needs_restart: in_force.needs_restart.clone(),
         }
     }
@@ -82,7 +86,7 @@ impl Relay {
 
     fn refuse(&self, cause: String) -> Refusal {
         tracing::error!("not reloaded, so the old configuration stays in force: {cause}");
-        let mut history = self.reloads.history();
+        let mut history = self.reloads.lock();
         history.refused += 1;
         history.last_error = Some(cause.clone());
         Refusal::new(409, "bad_configuration", cause)
@@ -99,11 +103,11 @@ impl Relay {
             old.settings.retire_for(&new.settings);
             *in_force = Arc::new(new);
         });
-        if self.reloads.history().last_error.take().is_some() && changed.is_empty() {
+        if self.reloads.lock().last_error.take().is_some() && changed.is_empty() {
             tracing::info!("the configuration can be read again");
         }
         if !changed.is_empty() {
-            self.reloads.history().applied += 1;
+            self.reloads.lock().applied += 1;
             tracing::info!("reloaded the configuration; changed: {}", changed.join(", "));
         }
         if !needs_restart.is_empty() {

@@ -6,6 +6,7 @@ mod daemon;
 mod files;
 mod key_commands;
 mod keys;
+mod metrics;
 
 use std::{fs, time::Duration};
 
