@@ -64,8 +64,13 @@ impl Relay {
         expected: Expected<'_>,
         caller: Caller,
     ) -> Result<Receipt, Refusal> {
-        let (checked, arrival) = self.admit(document, expected, caller, &self.listing())?;
-        self.write(move |ledger| record(ledger, checked, &arrival)).await?
+        let answer = async {
+            let (checked, arrival) = self.admit(document, expected, caller, &self.listing())?;
+            self.write(move |ledger| record(ledger, checked, &arrival)).await?
+        };
+        let answer = answer.await;
+        self.counters.count_intake(&answer);
+        answer
     }
 
     /// One result for each line that is not blank.
@@ -80,7 +85,8 @@ impl Relay {
             Ok((checked, arrival)) => record(ledger, checked, &arrival),
             Err(refusal) => Ok(Err(refusal)),
         });
-        Ok(results.await?.into_iter().map(|(line, answer)| line_result(line, answer)).collect())
+        let results = results.await?.into_iter().inspect(|(_, it)| self.counters.count_intake(it));
+        Ok(results.map(|(line, answer)| line_result(line, answer)).collect())
     }
 
     fn admit(

@@ -28,6 +28,10 @@ impl Db<'_> {
         self.first(&Tally::select("WHERE beacon = ?"), &[&beacon])
     }
 
+    pub fn escalation_count(self) -> Result<u64> {
+        self.one("SELECT COUNT(*) FROM tallies WHERE escalated_at IS NOT NULL", &[])
+    }
+
     pub fn next_deadline(self) -> Result<Option<Timestamp>> {
         self.one("SELECT MIN(due_at) FROM tallies WHERE due_at IS NOT NULL", &[])
     }

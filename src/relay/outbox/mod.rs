@@ -220,6 +220,11 @@ impl Outbox {
     async fn commit_outcomes(&mut self, jobs: Vec<Job>, outcomes: Vec<Outcome>) -> Result<()> {
         let now = self.relay.clock().now();
         let notice = self.note_health(&outcomes, now);
+        self.relay.counters.with_attempts(&self.channel.name, |attempts| {
+            for outcome in &outcomes {
+                attempts.count(matches!(outcome, Outcome::Sent(_)), outcome.error());
+            }
+        });
         self.record(jobs.iter().map(|job| job.delivery.id).zip(outcomes).collect(), notice).await
     }
 
