@@ -14,6 +14,7 @@ use beacon_relay_protocol::{json, limits::RECORD_BYTES};
 use super::{
     App,
     auth::Bearer,
+    description::documents::{BeaconDocument, EchoDocument},
     extract::{self, JSON_LINES_BYTES, Query, Segment},
     streams::long_poll,
 };
@@ -31,7 +32,7 @@ impl IntoResponse for Receipt {
 
 /// Hands in a local agent's signed beacon, or beacons and echoes as JSON Lines.
 #[utoipa::path(post, path = "/v1/beacons",
-    request_body(content((Object = "application/json"), (String = "application/x-ndjson"))),
+    request_body(content((BeaconDocument = "application/json"), (String = "application/x-ndjson"))),
     responses(
         (status = 201, description = "Stored, with its deliveries", body = BeaconReceipt),
         (status = 200, description = "A duplicate, or one result a line",
@@ -63,7 +64,7 @@ pub async fn hand_in(
 /// Hands in a local agent's echo. Anyone else's is a sighting on the feed, and needs no token
 /// while the feed is public.
 #[utoipa::path(post, path = "/v1/beacons/{id}/echoes", params(("id" = String, Path, format = "uuid")),
-    request_body(content = Object), security((), ("token" = [])),
+    request_body(content = EchoDocument), security((), ("token" = [])),
     responses(
         (status = 201, description = "Stored", body = EchoReceipt),
         (status = 200, description = "A duplicate", body = EchoReceipt),

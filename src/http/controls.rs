@@ -64,7 +64,9 @@ impl IntoParams for Operator {
             .parameter_in(ParameterIn::Header)
             .required(Required::False)
             .description(Some("The name under which the action is recorded."))
-            .schema(Some(Object::with_type(Type::String)));
+            .schema(Some(
+                Object::builder().schema_type(Type::String).pattern(Some(r"^\S[^\t]{0,99}$")),
+            ));
         vec![name.build()]
     }
 }

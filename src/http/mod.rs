@@ -5,6 +5,7 @@ mod beacons;
 mod connections;
 mod controls;
 mod dashboard;
+mod description;
 mod extract;
 mod metrics;
 mod operations;
@@ -71,7 +72,7 @@ fn router(relay: Relay, stop: CancellationToken) -> anyhow::Result<Router> {
     let (router, mut description) = routes().split_for_parts();
     let bearer = SecurityScheme::Http(HttpBuilder::new().scheme(HttpAuthScheme::Bearer).build());
     description.components.get_or_insert_default().add_security_scheme("token", bearer);
-    let description = bytes::Bytes::from(description.to_json()?);
+    let description = bytes::Bytes::from(description::to_json(&description)?);
     let app = App(Arc::new(AppState { tokens: relay.tokens(), relay, stop }));
     Ok(router
         .merge(dashboard::routes(&app))

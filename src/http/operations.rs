@@ -62,7 +62,7 @@ pub async fn rescan(
 }
 
 /// Imports an export, or plain documents. Nothing is published and nobody is told.
-#[utoipa::path(post, path = "/v1/import", request_body(content = String, content_type = "application/x-ndjson"),
+#[utoipa::path(post, path = "/v1/import", request_body(content = Option<String>, content_type = "application/x-ndjson"),
     responses((status = 200, body = ImportReport), Refusal))]
 pub async fn import(
     State(app): State<App>,

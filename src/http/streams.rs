@@ -73,7 +73,7 @@ pub async fn feed(
 }
 
 /// Server-sent events, from now on or from `Last-Event-ID`.
-#[utoipa::path(get, path = "/v1/events", params(EventQuery, ("Last-Event-ID" = Option<i64>, Header)),
+#[utoipa::path(get, path = "/v1/events", params(EventQuery, ("Last-Event-ID" = Option<i64>, Header, nullable = false)),
     responses((status = 200, body = Event, content_type = "text/event-stream"), Refusal))]
 pub async fn events(
     State(app): State<App>,

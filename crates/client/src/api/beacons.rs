@@ -175,7 +175,7 @@ pub struct AsideItem {
 #[into_params(parameter_in = Query)]
 pub struct BeaconQuery {
     /// `open`, `closed` or `escalated`.
-    #[param(value_type = Option<String>)]
+    #[param(value_type = Option<String>, pattern = "^(open|closed|escalated)$")]
     pub state: Option<State>,
     pub agent: Option<String>,
     pub request_type: Option<String>,
@@ -196,8 +196,10 @@ pub struct BeaconQuery {
     /// An earlier answer's `next`.
     pub after: Option<String>,
     /// 50 by default, 1,000 at most.
+    #[param(minimum = 1, maximum = 1000)]
     pub limit: Option<u32>,
     /// Seconds to hold an empty answer, 60 at most.
+    #[param(minimum = 0)]
     pub wait: Option<f64>,
 }
 

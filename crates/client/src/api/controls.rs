@@ -72,6 +72,7 @@ pub struct ActionQuery {
     /// An earlier answer's `next`.
     pub after: Option<i64>,
     /// 50 by default, 1,000 at most.
+    #[param(minimum = 1, maximum = 1000)]
     pub limit: Option<u32>,
 }
 

@@ -14,8 +14,10 @@ pub struct FeedQuery {
     /// An earlier answer's `next`.
     pub after: Option<String>,
     /// 500 by default, 1,000 at most.
+    #[param(minimum = 1, maximum = 1000)]
     pub limit: Option<u32>,
     /// Seconds to hold an empty answer, 60 at most.
+    #[param(minimum = 0)]
     pub wait: Option<f64>,
 }
 
