@@ -245,9 +245,8 @@ async fn live_mcp_the_official_python_client_sends_and_echoes_with_the_guides_se
         let daemon = home.serve();
         home.stdout(&["agents", "add", home.stdout(&["keygen", "bot.key"]).trim(), "--local"]);
         let token = std::fs::read_to_string(home.path("agent.token")).unwrap();
-        let guide = std::fs::read_to_string(in_repository("docs/agents.md")).unwrap();
-        let settings = guide.split("```json").nth(1).unwrap().split("```").next().unwrap();
-        let mut ally: Value = serde_json::from_str(settings).unwrap();
+        let mut ally: Value =
+            serde_json::from_str(&pages::only_block("docs/agents.md", "json")).unwrap();
         let mut ally = ally["mcpServers"]["beacon-relay"].take();
         ally["command"] = env!("CARGO_BIN_EXE_beacon-relay").into();
         for (name, value) in [

@@ -1,7 +1,12 @@
 //! An agent with no glue: MCP, the guides, the installed program.
 
+mod deployment;
+mod guides;
 mod host;
 mod mcp;
+mod openapi;
+mod pages;
+mod reference;
 mod waiting;
 
 use beacon_relay::{
