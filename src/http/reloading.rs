@@ -56,9 +56,10 @@ struct Routes {
 
 impl Routes {
     fn new(relay: &Relay, stop: &CancellationToken) -> anyhow::Result<Arc<Self>> {
-        let relay = relay.current();
+        // Before the routes take theirs, so that a reload in between counts as a withdrawal.
+        let (relay, tokens) = (relay.current(), relay.tokens());
         let service = TowerToHyperService::new(super::router(relay.clone(), stop.clone())?);
-        Ok(Arc::new(Self { tokens: relay.tokens(), relay, service }))
+        Ok(Arc::new(Self { tokens, relay, service }))
     }
 }
 

@@ -10,7 +10,10 @@ mod in_force;
 mod relisting;
 mod writers;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
 
 use beacon_relay_client::api::{ReloadStatus, Reloaded};
 pub use following::FileFollower;
@@ -21,7 +24,8 @@ use crate::{config::ConfigFile, location, store::Topic};
 
 #[derive(Default)]
 pub struct Reloads {
-    one_at_a_time: tokio::sync::Mutex<()>,
+    /// Held during a reload. It has the changes that a failure kept from the store.
+    turn: tokio::sync::Mutex<BTreeSet<String>>,
     history: Mutex<History>,
 }
 
@@ -71,10 +75,10 @@ impl Relay {
         // On a task of its own, so that a caller who hangs up leaves no reload half done.
         let relay = self.clone();
         let reload = tokio::spawn(async move {
-            let _turn = relay.reloads.one_at_a_time.lock().await;
+            let mut unstored = relay.reloads.turn.lock().await;
             let (old, data_dir) = (relay.in_force(), relay.data_dir.clone());
             match compute(move || old.successor(read(&old.file)?, &data_dir)).await {
-                Ok(new) => relay.apply(new).await,
+                Ok(new) => relay.apply(new, &mut unstored).await,
                 Err(error) => Err(relay.refuse(format!("{error:#}"))),
             }
         });
@@ -93,7 +97,11 @@ impl Relay {
     }
 
     /// The switch needs nothing of the store, so a token can be withdrawn while that is down.
-    async fn apply(&self, mut new: InForce) -> Result<Reloaded, Refusal> {
+    async fn apply(
+        &self,
+        mut new: InForce,
+        unstored: &mut BTreeSet<String>,
+    ) -> Result<Reloaded, Refusal> {
         let old = self.in_force();
         let (changed, needs_restart) = (new.changes_since(&old), new.needs_restart.clone());
         if changed.is_empty() {
@@ -115,9 +123,11 @@ impl Relay {
         }
         // Waiting requests wake, and find out whether they are still allowed.
         self.store.signals.send([&Topic::Feed, &Topic::Events]);
+        unstored.extend(changed.iter().cloned());
         // This write also comes after every one that was made under the old configuration.
         self.current().adopt_configuration().await?;
-        location::replace_tokens(&self.store, &self.data_dir, &changed).await?;
+        location::replace_tokens(&self.store, &self.data_dir, unstored).await?;
+        unstored.clear();
         Ok(Reloaded { changed, needs_restart })
     }
 

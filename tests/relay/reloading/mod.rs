@@ -7,6 +7,8 @@ mod files;
 mod key_commands;
 mod keys;
 mod metrics;
+#[cfg(feature = "postgres")]
+mod sharing;
 
 use std::{fs, time::Duration};
 
