@@ -1,7 +1,7 @@
 //! Where a relay's store is: in its data directory, or in the database of `database_url`. One node
 //! key must sign one log, so whatever would start a second is refused here.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
 use anyhow::{Context, Result, bail};
 use beacon_relay_protocol::{Digest, SecretKey};
@@ -30,13 +30,13 @@ pub async fn open_store(data_dir: &DataDir, config_file: &ConfigFile) -> Result<
 pub async fn replace_tokens(
     store: &Store,
     data_dir: &DataDir,
-    changed: &[String],
+    changed: &BTreeSet<String>,
 ) -> crate::store::Result<()> {
     if !store.is_shared() {
         return Ok(());
     }
     let mut own = fingerprints(data_dir).map_err(|it| StoreError::Failed(format!("{it:#}")))?;
-    own.retain(|it| changed.iter().any(|name| name == it.file));
+    own.retain(|it| changed.contains(it.file));
     store.write(move |tx| tx.replace_fingerprints(&own)).await
 }
 

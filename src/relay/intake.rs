@@ -79,8 +79,9 @@ impl Relay {
         body: Bytes,
         caller: Caller,
     ) -> Result<Vec<LineResult>, Refusal> {
-        let (relay, listing) = (self.clone(), self.listing());
-        let admit = move |line: &[u8]| relay.admit(line, Expected::Any, caller, &listing);
+        let relay = self.clone();
+        // A long request may outlast a revocation.
+        let admit = move |line: &[u8]| relay.admit(line, Expected::Any, caller, &relay.listing());
         let results = self.record_lines(body, admit, |ledger, admitted| match admitted {
             Ok((checked, arrival)) => record(ledger, checked, &arrival),
             Err(refusal) => Ok(Err(refusal)),
