@@ -63,10 +63,14 @@ impl DataDir {
         self.0.join("agent.key")
     }
 
+    pub(crate) fn create_directory(&self) -> Result<()> {
+        let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.0);
+        made.with_context(|| format!("cannot create the data directory {}", self.0.display()))
+    }
+
     /// Makes the directory and whichever keys and tokens are missing, for the owner alone.
     pub fn create(&self) -> Result<()> {
-        let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.0);
-        made.with_context(|| format!("cannot create the data directory {}", self.0.display()))?;
+        self.create_directory()?;
         let node_key = self.0.join("node.key");
         if !node_key.exists() && self.store_file().exists() {
             bail!(
@@ -100,10 +104,6 @@ impl DataDir {
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(error).with_context(cannot),
         }
-    }
-
-    pub fn node_key(&self) -> Result<SecretKey> {
-        read_key(&self.0.join("node.key"))
     }
 
     /// The key of the local agent that is always listed.
@@ -188,7 +188,12 @@ pub(crate) fn write_private(path: &Path, text: &str) -> Result<()> {
 /// Like [`write_private`], but replaces the file. It keeps its owner and permissions, so that an
 /// edit under `sudo` does not lock the relay out.
 pub(crate) fn replace(path: &Path, text: &str) -> Result<()> {
-    let (path, old) = (&fs::canonicalize(path)?, fs::metadata(path)?);
+    write_like(path, &fs::canonicalize(path)?, text)
+}
+
+/// Writes or replaces a file, with the owner and permissions of `model`.
+pub(crate) fn write_like(model: &Path, path: &Path, text: &str) -> Result<()> {
+    let old = fs::metadata(model)?;
     let persist = |file: NamedTempFile| {
         fchown(&file, Some(old.uid()), Some(old.gid()))?;
         file.as_file().set_permissions(old.permissions())?;

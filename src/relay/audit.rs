@@ -14,15 +14,17 @@ use jiff::Timestamp;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::Settings;
+use super::{Settings, rendezvous::archive};
 use crate::store::{
-    Reader, Result,
+    Db, Reader, Result,
     deliveries::Delivery,
+    inbox::Letter,
     log::{self, Leaf},
     records::Stored,
 };
 
 const ROWS_PER_READ: u32 = 1000;
+const STRAYS_PER_READ: i64 = 100_000;
 const PROBLEMS_LISTED: usize = 1000;
 
 #[derive(Debug, Default, Serialize)]
@@ -47,10 +49,10 @@ impl Audit {
         }
     }
 
-    /// `notes` are signed checkpoints kept elsewhere; those in the outbox are checked too.
+    /// `node_keys` are all that the node has had. `notes` are signed checkpoints kept elsewhere; those in the outbox are checked too.
     pub fn of_store(
         store: &Reader,
-        node_key: PublicKey,
+        node_keys: &[PublicKey],
         keyring: &Keyring,
         mut notes: Vec<String>,
     ) -> Result<Self> {
@@ -63,7 +65,7 @@ impl Audit {
         for note in notes {
             audit.checkpoints += 1;
             match Checkpoint::open(&note) {
-                Ok((_, key)) if key != node_key => {
+                Ok((_, key)) if !node_keys.contains(&key) => {
                     audit.problem(format!("a checkpoint is signed by another node key, {key}"))
                 }
                 Ok((checkpoint, _)) => expected
@@ -80,15 +82,13 @@ impl Audit {
                     .leaves_from(audit.log_entries, ROWS_PER_READ)?
                     .into_iter()
                     .filter(|it| it.position < head.size);
-                leaves
-                    .map(|leaf| Ok((db.record_if_kept(leaf.record), leaf)))
-                    .collect::<Result<Vec<_>>>()
+                Ok(leaves.map(|leaf| (Logged::read(db, &leaf), leaf)).collect::<Vec<_>>())
             })?;
             if page.is_empty() {
                 break;
             }
             let findings: Vec<_> =
-                page.par_iter().map(|(record, leaf)| check_record(leaf, record, keyring)).collect();
+                page.par_iter().map(|(logged, leaf)| logged.check(leaf, keyring)).collect();
             for ((_, leaf), finding) in page.iter().zip(findings) {
                 audit.check_leaf(leaf, finding, &mut frontier);
                 for (_, source) in expected
@@ -110,15 +110,23 @@ impl Audit {
                 sources[0].1
             ));
         }
-        let mut after = 0;
-        while after < store.read(|db| db.last_record_seq())? {
-            let strays = store.read(|db| db.records_missing_from_log(after, after + 100_000))?;
-            strays.iter().for_each(|row| {
-                audit.problem(format!("{} is not at its place in the log", name(row)))
-            });
-            after += 100_000;
-        }
+        audit.find_strays(store)?;
         Ok(audit)
+    }
+
+    /// Finds what was put into the store without the log.
+    fn find_strays(&mut self, store: &Reader) -> Result<()> {
+        let last = store.read(|db| Ok(db.last_record_seq()?.max(db.last_letter_seq()?)))?;
+        for after in (0..last).step_by(STRAYS_PER_READ as usize) {
+            let up_to = after + STRAYS_PER_READ;
+            let records = store.read(|db| db.records_missing_from_log(after, up_to))?;
+            let letters = store.read(|db| db.letters_missing_from_log(after, up_to))?;
+            let letters = letters.iter().map(|id| format!("the inbox entry {id}"));
+            for stray in records.iter().map(name).chain(letters) {
+                self.problem(format!("{stray} is not at its place in the log"));
+            }
+        }
+        Ok(())
     }
 
     fn check_leaf(&mut self, leaf: &Leaf, finding: Result<bool, String>, frontier: &mut Vec<u8>) {
@@ -179,11 +187,33 @@ impl Audit {
     }
 }
 
+/// The row that a leaf of the log stands for.
+enum Logged {
+    Record(Box<Result<Option<Stored>>>),
+    Letter(Result<Option<Letter>>),
+}
+
+impl Logged {
+    fn read(db: Db<'_>, leaf: &Leaf) -> Self {
+        match leaf.record {
+            ..0 => Self::Letter(db.letter(leaf.record.saturating_neg())),
+            seq => Self::Record(db.record_if_kept(seq).into()),
+        }
+    }
+
+    /// Whether its signature, if it needs one, was checked; or what is wrong.
+    fn check(&self, leaf: &Leaf, keyring: &Keyring) -> Result<bool, String> {
+        match self {
+            Self::Record(row) => check_record(leaf, row, keyring),
+            Self::Letter(letter) => archive::check(leaf, letter).map(|()| true),
+        }
+    }
+}
+
 fn name(row: &Stored) -> String {
     format!("the {} of {} by {}", row.kind, row.beacon_id, row.agent_id)
 }
 
-/// Whether its signature was checked, or what is wrong.
 fn check_record(
     leaf: &Leaf,
     row: &Result<Option<Stored>>,

@@ -11,6 +11,7 @@ use beacon_relay_protocol::{
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+pub use super::rendezvous::archive::export as inbox;
 use super::{ledger, views};
 use crate::store::{Db, Reader, Result, records::Stored};
 

@@ -15,6 +15,7 @@ use super::{
     checked::Checked,
     export::{HISTORY_MEMBER, History},
     ledger::{Arrival, Ledger, Outcome},
+    rendezvous::archive::{self, Imported},
 };
 use crate::store::{
     Result,
@@ -23,7 +24,12 @@ use crate::store::{
     tallies::Tally,
 };
 
-type Line = Result<Vec<(Checked, Arrival)>, Invalid>;
+type Line = Result<Contents, Invalid>;
+
+enum Contents {
+    Records(Vec<(Checked, Arrival)>),
+    Letter(Box<Imported>),
+}
 
 impl Relay {
     pub async fn import(&self, lines: Bytes) -> Result<ImportReport, Refusal> {
@@ -52,6 +58,9 @@ fn read_line(line: &[u8], keyring: &Keyring, now: Timestamp) -> Line {
     limits::check_size("the line", line.len(), limits::DOCUMENT_BYTES)?;
     let mut members: BTreeMap<String, &RawValue> =
         serde_json::from_slice(json::skip_byte_order_mark(line)).unwrap_or_default();
+    if let Some(letter) = members.get(archive::WRAPPER).filter(|_| members.len() == 1) {
+        return Ok(Contents::Letter(Imported::parse(letter.get())?.into()));
+    }
     let Some(history) = members.remove(HISTORY_MEMBER) else {
         let document = Document::parse(line)?;
         let records = document.records(None);
@@ -61,7 +70,8 @@ fn read_line(line: &[u8], keyring: &Keyring, now: Timestamp) -> Line {
         }
         let checked =
             records.into_iter().map(|record| Checked::stripped(record?, keyring, now)?.verified());
-        return checked.map(|checked| Ok((checked?, Arrival::Imported(None)))).collect();
+        let arrivals = checked.map(|checked| Ok((checked?, Arrival::Imported(None))));
+        return arrivals.collect::<Result<_, _>>().map(Contents::Records);
     };
     let history: History = serde_json::from_str(history.get()).map_err(|error| {
         Invalid::new(Code::BadField, format!("{HISTORY_MEMBER} cannot be read: {error}"))
@@ -75,7 +85,7 @@ fn read_line(line: &[u8], keyring: &Keyring, now: Timestamp) -> Line {
     if let Some(summary) = &history.escalation {
         check_summary(summary, &checked, keyring, now)?;
     }
-    Ok(vec![(checked, Arrival::Imported(Some(Box::new(history))))])
+    Ok(Contents::Records(vec![(checked, Arrival::Imported(Some(Box::new(history))))]))
 }
 
 /// This relay will sign the summary, so it must be this beacon's and carry no forgery.
@@ -100,7 +110,11 @@ fn check_summary(
 }
 
 fn record_line(ledger: &mut Ledger<'_, '_>, line: Line) -> Result<Result<Vec<Outcome>, Invalid>> {
-    let Ok(records) = line else { return Ok(line.map(|_| vec![])) };
+    let records = match line {
+        Ok(Contents::Records(records)) => records,
+        Ok(Contents::Letter(letter)) => return Ok(letter.restore(ledger.tx)?.map(|it| vec![it])),
+        Err(flaw) => return Ok(Err(flaw)),
+    };
     let outcomes =
         records.into_iter().map(|(checked, arrival)| Ok(ledger.record(checked, &arrival)?.outcome));
     outcomes.collect::<Result<_>>().map(Ok)
