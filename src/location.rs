@@ -29,7 +29,7 @@ pub async fn open_store(data_dir: &DataDir, config_file: &ConfigFile) -> Result<
 pub fn open_reader(data_dir: &DataDir, config_file: &ConfigFile) -> Result<Reader> {
     let engine = engine(data_dir, config_file)?;
     // A reader needs no token, but evidence must be signed with the log's own key.
-    let own: Vec<_> = data_dir.node_key().iter().map(key_fingerprint).collect();
+    let own: Vec<_> = data_dir.node_key().iter().map(|key| key_fingerprint(key.first())).collect();
     existing(&engine, data_dir, &own)?.with_context(|| match engine.is_shared() {
         true => format!("there is no store in {engine}; is database_url right?"),
         false => format!("there is no store at {engine}; is --data-dir right?"),
@@ -80,7 +80,8 @@ fn engine(data_dir: &DataDir, config_file: &ConfigFile) -> Result<Arc<dyn Engine
 
 /// A token is hashed under the node key, so that the database gives no way to guess at it.
 pub fn fingerprints(data_dir: &DataDir) -> Result<Vec<Fingerprint>> {
-    let key = data_dir.node_key()?;
+    // The first key, so that a rotation changes none of these.
+    let key = data_dir.node_key()?.first().clone();
     let of_token = |role: Role| {
         let signed = key.sign(format!("beacon-relay token {}", data_dir.token(role)?).as_bytes());
         Ok(Fingerprint { file: role.token_file(), value: Digest::of(signed).to_string() })

@@ -40,6 +40,9 @@ pub struct ExportArgs {
     /// csv has one row a beacon, for spreadsheets, and cannot be imported
     #[arg(long, default_value = "jsonl")]
     format: Format,
+    /// Add the whole inbox, with its private messages and hidden notes; not for publishing
+    #[arg(long, conflicts_with = "format")]
+    inbox: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -56,6 +59,11 @@ pub fn export(context: &Context, args: ExportArgs) -> Result<()> {
     match args.format {
         Format::Jsonl => export::json_lines(&store, &filter, Timestamp::now(), &mut out)?,
         Format::Csv => export::csv(&store, &filter, Timestamp::now(), &mut out)?,
+    }
+    if args.inbox {
+        export::inbox(&store, &mut out)?;
+    } else if store.read(|db| db.last_letter_seq())? > 0 {
+        output::note("the inbox is private, and was left out; --inbox adds it");
     }
     Ok(out.flush()?)
 }
@@ -128,13 +136,13 @@ pub struct AuditArgs {
 }
 
 pub async fn audit(context: &Context, args: AuditArgs) -> Result<()> {
-    let (store, node_key) = (context.store()?, context.data_dir.node_key()?.public_key());
+    let (store, node_keys) = (context.store()?, context.data_dir.node_key()?.identity().keys());
     let keyring = context.config_file()?.listing(&context.data_dir)?.keyring;
     let notes = args.checkpoint.iter().map(|file| {
         signed_note(&read_input(file, limits::DOCUMENT_BYTES)?)
             .with_context(|| file.display().to_string())
     });
-    let mut audit = Audit::of_store(&store, node_key, &keyring, notes.collect::<Result<_>>()?)?;
+    let mut audit = Audit::of_store(&store, &node_keys, &keyring, notes.collect::<Result<_>>()?)?;
     if args.channels {
         audit.of_channels(&store, &context.settings()?).await?;
     }

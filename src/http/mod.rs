@@ -59,6 +59,7 @@ fn routes() -> OpenApiRouter<App> {
         .routes(routes!(streams::feed))
         .routes(routes!(streams::events))
         .merge(operations::routes())
+        .merge(rendezvous::operator_routes())
         .merge(metrics::routes())
         .routes(routes!(alive))
         .routes(routes!(ready))

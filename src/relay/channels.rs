@@ -14,14 +14,14 @@ use beacon_relay_protocol::{Digest, SecretKey};
 use jiff::Timestamp;
 
 use crate::{
-    Kinds,
+    Kinds, NodeKey,
     config::{ChannelConfig, Config, FEED, Mirror, Policy, RELAY},
 };
 
 /// What stays the same while a relay is open.
 pub struct Settings {
     pub config: Config,
-    pub node_key: SecretKey,
+    pub node_key: NodeKey,
     pub clock: Arc<dyn Clock>,
     /// The feed, then each channel after the one that its `after` names.
     pub channels: Vec<Arc<Channel>>,
@@ -92,7 +92,7 @@ impl Settings {
         config: Config,
         base_dir: &Path,
         kinds: &Kinds,
-        node_key: SecretKey,
+        node_key: NodeKey,
         clock: Arc<dyn Clock>,
     ) -> Result<Self, OptionError> {
         let channels = vec![Arc::new(Channel::new(FEED, FEED, config.feed.clone(), None))];
@@ -178,7 +178,9 @@ impl Settings {
     fn build(&self, config: &ChannelConfig) -> Result<Channel, OptionError> {
         // Signatures are deterministic and this one is never shown, so it serves as a derived seed.
         let seed = Digest::of(
-            self.node_key.sign(format!("beacon-relay service key {}", config.kind).as_bytes()),
+            self.node_key
+                .first()
+                .sign(format!("beacon-relay service key {}", config.kind).as_bytes()),
         );
         let setup = Setup {
             name: config.name.clone(),

@@ -1,7 +1,7 @@
 //! Gathers a beacon's evidence from the store.
 
 use beacon_relay_protocol::{
-    Document, PublicKey, SecretKey, Signer,
+    Document, PublicKey, SecretKey, Signer, Summary,
     escalation::State,
     evidence::{Evidence, Key, Provenance, PublicCopy},
     limits::CARRIED_ECHOES,
@@ -56,7 +56,11 @@ pub fn write(db: Db<'_>, beacon: &Stored, node_key: &SecretKey, now: Timestamp) 
     } else {
         signed.to_json()
     };
-    let summary = tally.and_then(|tally| tally.summary).map(|text| serde_json::from_str(&text));
+    // Signed again, like the checkpoint, since the node key may have been rotated meanwhile.
+    let summary = tally.and_then(|tally| tally.summary).map(|text| {
+        let (summary, _) = Summary::open(&Document::parse(text.as_bytes())?)?;
+        anyhow::Ok(serde_json::from_str(&summary.seal(node_key))?)
+    });
     let evidence = Evidence {
         beacon: views::inner(beacon, &form)?,
         state,
@@ -97,7 +101,8 @@ fn covering_checkpoint(
     let copies =
         archived.iter().filter(|it| it.covers == first.covers).filter_map(|it| it.address.clone());
     let note = Document::parse(first.body.as_deref().unwrap_or_default().as_bytes())
-        .and_then(|document| Checkpoint::note_in(&document).map(str::to_owned))
+        .and_then(|document| Checkpoint::open(Checkpoint::note_in(&document)?))
+        .map(|(checkpoint, _)| checkpoint.sign(node_key))
         .map_err(|cause| StoreError::Damaged(format!("a checkpoint: {cause}")))?;
     Ok((first.covers.unwrap_or_default(), note, copies.collect()))
 }

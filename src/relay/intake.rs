@@ -200,7 +200,7 @@ pub struct RateLimit(Option<(NonZeroU32, Limiter)>);
 type Limiter =
     RateLimiter<String, HashMapStateStore<String>, GovernorClock, NoOpMiddleware<Duration>>;
 
-struct GovernorClock(Arc<dyn Clock>);
+pub(super) struct GovernorClock(pub Arc<dyn Clock>);
 
 impl governor::clock::Clock for GovernorClock {
     type Instant = Duration;

@@ -18,6 +18,7 @@ mod mirror;
 mod notices;
 mod outbox;
 mod pointers;
+pub(crate) mod rendezvous;
 pub(crate) mod views;
 mod watch;
 mod workers;
@@ -116,6 +117,7 @@ impl Relay {
             }),
             None,
         );
+        relay.check_node_key().await?;
         relay.register_channels().await?;
         relay.judge_newly_listed().await?;
         Ok(relay)

@@ -1,6 +1,7 @@
 //! How each type is written in a column.
 
 use beacon_relay_client::api::{DeliveryState, EventKind, Trust};
+use beacon_relay_client::api::{Protocol, RavenStatus, Visibility};
 use beacon_relay_protocol::{Digest, DocumentKind, Signer, escalation::Rules};
 use jiff::{SignedDuration, Timestamp};
 use serde::{
@@ -55,6 +56,7 @@ column!(Signer, Blob, |it| if let Self::Ed25519(key) = it { key } else { &[] }, 
 });
 column!(Rules, Text, |it| write_rules(it).into(), |text| read_rules(&text));
 named_columns!(DeliveryState, DocumentKind, EventKind, Rivalry, Trust);
+named_columns!(Protocol, RavenStatus, Visibility);
 
 impl ToColumn for &str {
     fn to_column(&self) -> Value<'_> {

@@ -8,6 +8,7 @@ mod engine;
 mod events;
 mod fingerprints;
 mod health;
+pub(crate) mod inbox;
 pub(crate) mod leases;
 mod listing;
 pub(crate) mod log;

@@ -1,6 +1,7 @@
 //! The types of a relay's HTTP API, and a client for it.
 
 pub mod api;
+mod inbox;
 
 use std::time::Duration;
 

@@ -35,6 +35,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use self::{impatient::Impatient, seats::Seats};
+use super::rendezvous::note_peer;
 
 /// Also how long an idle connection is kept.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
@@ -56,10 +57,12 @@ pub async fn accept(listener: TcpListener, router: Router, stop: &CancellationTo
     while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
         while connections.try_join_next().is_some() {}
         match accepted {
-            Ok((socket, _)) => {
+            Ok((socket, peer)) => {
                 _ = socket.set_nodelay(true);
                 let routes = TowerToHyperService::new(router.clone());
-                let service = service_fn(move |request| routes.call(request).map_ok(counted));
+                let service = service_fn(move |request| {
+                    routes.call(note_peer(request, peer)).map_ok(counted)
+                });
                 let connection =
                     http.serve_connection(TokioIo::new(Impatient::new(socket)), service);
                 let seat = seats.take();

@@ -2,11 +2,13 @@
 
 mod archives;
 mod beacons;
+mod inbox;
 mod operations;
 mod streams;
 
 pub use archives::*;
 pub use beacons::*;
+pub use inbox::*;
 pub use operations::*;
 use serde::{Deserialize, Serialize};
 pub use streams::*;
@@ -45,5 +47,6 @@ macro_rules! display_as_serialized {
         }
     )+};
 }
+use display_as_serialized;
 
 display_as_serialized!(CopyWhat, DeliveryState, EventKind, Publish, Trust);
