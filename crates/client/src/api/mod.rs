@@ -2,12 +2,14 @@
 
 mod archives;
 mod beacons;
+mod controls;
 mod inbox;
 mod operations;
 mod streams;
 
 pub use archives::*;
 pub use beacons::*;
+pub use controls::*;
 pub use inbox::*;
 pub use operations::*;
 use serde::{Deserialize, Serialize};
@@ -49,4 +51,4 @@ macro_rules! display_as_serialized {
 }
 use display_as_serialized;
 
-display_as_serialized!(CopyWhat, DeliveryState, EventKind, Publish, Trust);
+display_as_serialized!(CopyWhat, DeliveryState, EventKind, Publish, Trust, Via);
