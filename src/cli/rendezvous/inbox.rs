@@ -13,6 +13,7 @@ use crate::{
     Role,
     cli::{
         Context,
+        controls::By,
         output::{self, Text},
     },
 };
@@ -60,15 +61,15 @@ enum Command {
     /// Write an entry's signed receipt
     Receipt(Entry),
     /// Mark an entry as handled, which makes room in the inbox
-    Handle(Entry),
+    Handle(Change),
     /// Let an entry wait again
-    Reopen(Entry),
+    Reopen(Change),
     /// Show a Raven note's text to anyone, in the feed
-    Publish(Entry),
+    Publish(Change),
     /// List a Raven note in the feed without its text, as when it came
-    Unpublish(Entry),
+    Unpublish(Change),
     /// Take a Raven note out of the feed and the events
-    Hide(Entry),
+    Hide(Change),
     /// Mark all that waits from one protocol as handled, except the imminent
     Sweep {
         /// beacon, lantern or raven
@@ -76,6 +77,8 @@ enum Command {
         /// The imminent ones instead
         #[arg(long)]
         imminent: bool,
+        #[command(flatten)]
+        by: By,
     },
 }
 
@@ -86,30 +89,39 @@ struct Entry {
     id: String,
 }
 
+#[derive(clap::Args)]
+struct Change {
+    #[command(flatten)]
+    entry: Entry,
+    #[command(flatten)]
+    by: By,
+}
+
 fn entry_id(text: &str) -> Result<String, &'static str> {
     crate::cli::beacon_id(text).or(Err("give an entry's id, or the start of one"))
 }
 
 pub async fn run(context: &Context, args: Args) -> Result<()> {
     let client = context.client(Role::Operator)?;
-    let (entry, action) = match args.command.unwrap_or(Command::List(args.list)) {
+    let (Change { entry, by }, action) = match args.command.unwrap_or(Command::List(args.list)) {
         Command::List(args) => return list(context, &client, args).await,
         Command::Show { entry, raw } => return show(context, &client, &entry.id, raw).await,
         Command::Receipt(entry) => {
             return output::print_json(&client.inbox_receipt(&entry.id).await?);
         }
-        Command::Sweep { protocol, imminent } => {
+        Command::Sweep { protocol, imminent, by } => {
+            let client = client.acting_as(by.actor());
             let swept = client.sweep_inbox(InboxSweep { protocol, imminent }).await?;
             let line = format!("Marked as handled: {}.", swept.handled);
             return context.print(&swept, |text| _ = text.line(line));
         }
-        Command::Handle(entry) => (entry, InboxAction::Handle),
-        Command::Reopen(entry) => (entry, InboxAction::Reopen),
-        Command::Publish(entry) => (entry, InboxAction::Publish),
-        Command::Unpublish(entry) => (entry, InboxAction::Unpublish),
-        Command::Hide(entry) => (entry, InboxAction::Hide),
+        Command::Handle(change) => (change, InboxAction::Handle),
+        Command::Reopen(change) => (change, InboxAction::Reopen),
+        Command::Publish(change) => (change, InboxAction::Publish),
+        Command::Unpublish(change) => (change, InboxAction::Unpublish),
+        Command::Hide(change) => (change, InboxAction::Hide),
     };
-    let item = client.change_inbox_entry(&entry.id, action).await?;
+    let item = client.acting_as(by.actor()).change_inbox_entry(&entry.id, action).await?;
     context.print(&item, |text| _ = text.line(format!("{} is {}.", item.id, state(&item))))
 }
 
@@ -185,12 +197,14 @@ fn state(item: &InboxItem) -> String {
 pub struct StatusArgs {
     /// open, quiet, maintenance or closed; only open takes acknowledgements
     status: Option<RavenStatus>,
+    #[command(flatten)]
+    by: By,
 }
 
 pub async fn raven_status(context: &Context, args: StatusArgs) -> Result<()> {
     let client = context.client(Role::Operator)?;
     let state = match args.status {
-        Some(status) => client.set_raven_status(status).await?,
+        Some(status) => client.acting_as(args.by.actor()).set_raven_status(status).await?,
         None => client.raven_status().await?,
     };
     context.print(&state, |text| _ = text.line(state.status.to_string()))

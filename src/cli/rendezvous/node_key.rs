@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use beacon_relay_protocol::PublicKey;
 use serde_json::json;
 
-use crate::cli::{Context, output};
+use crate::cli::{Context, controls::By, output};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,6 +22,8 @@ enum Change {
         /// The same for an earlier key; may be repeated
         #[arg(long, value_name = "KEY")]
         revoke: Vec<PublicKey>,
+        #[command(flatten)]
+        by: By,
     },
 }
 
@@ -31,10 +33,10 @@ pub async fn run(context: &Context, args: Args) -> Result<()> {
         "the key is on the relay's machine; run this there, without --url"
     );
     let mut node = context.data_dir.node_key()?.identity().clone();
-    if let Some(Change::Rotate { compromised, mut revoke }) = args.change {
+    if let Some(Change::Rotate { compromised, mut revoke, by }) = args.change {
         ensure!(!context.is_running(), "stop the relay first, and start it again afterwards");
         revoke.extend(compromised.then_some(node.key()));
-        node = context.open_relay().await?.rotate_node_key(revoke).await?;
+        node = context.open_relay().await?.rotate_node_key(revoke, &by.actor()).await?;
     }
     let is_revoked = |key| node.revoked().any(|it| it == key);
     let retired: Vec<_> = (node.retired())

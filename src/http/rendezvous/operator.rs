@@ -17,6 +17,7 @@ use crate::{
     http::{
         App,
         auth::Bearer,
+        controls::Operator,
         extract::{self, Query, Segment},
     },
 };
@@ -61,27 +62,25 @@ async fn inbox_receipt(State(app): State<App>, bearer: Bearer, Segment(id): Segm
 }
 
 /// Marks an entry as handled or waiting, or changes who may see a Raven note.
-#[utoipa::path(post, path = "/v1/inbox/{id}/{action}", params(("id" = String, Path), ("action" = inline(InboxAction), Path)),
+#[utoipa::path(post, path = "/v1/inbox/{id}/{action}", params(("id" = String, Path), ("action" = inline(InboxAction), Path), Operator),
     responses((status = 200, body = InboxItem), Refusal))]
 async fn change_inbox_entry(
     State(app): State<App>,
-    bearer: Bearer,
+    Operator(actor): Operator,
     path: Result<Path<(String, InboxAction)>, PathRejection>,
 ) -> Result<Json<InboxItem>, Refusal> {
-    bearer.require(Role::Operator)?;
     let Path((id, action)) = path.map_err(|it| Refusal::new(404, "not_found", it.body_text()))?;
-    app.relay.change_inbox_entry(&id, action).await.map(Json)
+    app.relay.change_inbox_entry(&id, action, &actor).await.map(Json)
 }
 
 /// Marks all that waits in one lane as handled.
-#[utoipa::path(post, path = "/v1/inbox/sweep", params(InboxSweep), responses((status = 200, body = InboxSwept), Refusal))]
+#[utoipa::path(post, path = "/v1/inbox/sweep", params(InboxSweep, Operator), responses((status = 200, body = InboxSwept), Refusal))]
 async fn sweep_inbox(
     State(app): State<App>,
-    bearer: Bearer,
+    Operator(actor): Operator,
     Query(sweep): Query<InboxSweep>,
 ) -> Result<Json<InboxSwept>, Refusal> {
-    bearer.require(Role::Operator)?;
-    app.relay.sweep_inbox(sweep).await.map(Json)
+    app.relay.sweep_inbox(sweep, &actor).await.map(Json)
 }
 
 /// The status that Raven's beacon states.
@@ -92,14 +91,13 @@ async fn raven_status(State(app): State<App>, bearer: Bearer) -> Result<Json<Rav
 }
 
 /// Sets the status that Raven's beacon states.
-#[utoipa::path(put, path = "/v1/raven/status", request_body = RavenState, responses((status = 200, body = RavenState), Refusal))]
+#[utoipa::path(put, path = "/v1/raven/status", params(Operator), request_body = RavenState, responses((status = 200, body = RavenState), Refusal))]
 async fn set_raven_status(
     State(app): State<App>,
-    bearer: Bearer,
+    Operator(actor): Operator,
     body: Body,
 ) -> Result<Json<RavenState>, Refusal> {
-    bearer.require(Role::Operator)?;
     let state: RavenState = serde_json::from_slice(&extract::body(body, 1024).await?)
         .map_err(|error| Refusal::new(400, "malformed", error.to_string()))?;
-    app.relay.set_raven_status(state.status).await.map(|()| Json(state))
+    app.relay.set_raven_status(state.status, &actor).await.map(|()| Json(state))
 }

@@ -1,12 +1,12 @@
 //! The inbox as its operator uses it. An `id` may be shortened to a unique prefix.
 
 use beacon_relay_client::api::{
-    InboxAction, InboxEntry, InboxItem, InboxLane, InboxPage, InboxQuery, InboxSweep, InboxSwept,
-    RavenStatus, Visibility,
+    Actor, InboxAction, InboxEntry, InboxItem, InboxLane, InboxPage, InboxQuery, InboxSweep,
+    InboxSwept, RavenStatus, Visibility,
 };
 use beacon_relay_rendezvous::{Protocol, Risk, proof::Signed, receipt::Receipt};
 
-use super::Lane;
+use super::{Lane, deed};
 use crate::{
     config::Rendezvous,
     relay::{Refusal, Relay},
@@ -46,13 +46,15 @@ impl Relay {
         &self,
         id: &str,
         action: InboxAction,
+        actor: &Actor,
     ) -> Result<InboxItem, Refusal> {
-        let found = self.letter(id).await?;
-        let visibility = match action {
-            InboxAction::Handle | InboxAction::Reopen => None,
-            InboxAction::Publish => Some(Visibility::Published),
-            InboxAction::Unpublish => Some(Visibility::Unpublished),
-            InboxAction::Hide => Some(Visibility::Hidden),
+        let (found, actor) = (self.letter(id).await?, actor.clone());
+        let (command, visibility) = match action {
+            InboxAction::Handle => ("inbox handle", None),
+            InboxAction::Reopen => ("inbox reopen", None),
+            InboxAction::Publish => ("inbox publish", Some(Visibility::Published)),
+            InboxAction::Unpublish => ("inbox unpublish", Some(Visibility::Unpublished)),
+            InboxAction::Hide => ("inbox hide", Some(Visibility::Hidden)),
         };
         if visibility.is_some() && found.protocol != Protocol::Raven {
             let detail = "only Raven notes are ever shown to others, and this is not one";
@@ -68,17 +70,25 @@ impl Relay {
             let visibility = visibility.unwrap_or(old.visibility);
             let new = Letter { handled_at, visibility, ..old };
             new.update(ledger.tx)?;
+            ledger.note_action(&actor, deed(command, &new.id))?;
             Ok(new)
         });
         Ok(item(&changed.await?)?)
     }
 
     /// Marks all that waits in one lane as handled, as after a flood. Nothing is deleted.
-    pub async fn sweep_inbox(&self, sweep: InboxSweep) -> Result<InboxSwept, Refusal> {
-        let InboxSweep { protocol, imminent } = sweep;
+    pub async fn sweep_inbox(
+        &self,
+        sweep: InboxSweep,
+        actor: &Actor,
+    ) -> Result<InboxSwept, Refusal> {
+        let (InboxSweep { protocol, imminent }, actor) = (sweep, actor.clone());
         let swept = self.write(move |ledger| {
             let handled = Lane { protocol, imminent }.waiting(**ledger.tx)?;
             ledger.tx.handle_waiting_letters(protocol, &priorities(Some(imminent)), ledger.now)?;
+            let lane = if imminent { "imminent" } else { "ordinary" };
+            let detail = format!("{protocol}, {lane}: {handled}");
+            ledger.note_action(&actor, deed("inbox sweep", detail))?;
             Ok(InboxSwept { handled })
         });
         Ok(swept.await?)
@@ -88,8 +98,16 @@ impl Relay {
         Ok(self.store.read(|db| db.raven_status()).await?)
     }
 
-    pub async fn set_raven_status(&self, status: RavenStatus) -> Result<(), Refusal> {
-        let set = self.write(move |ledger| ledger.tx.set_raven_status(status));
+    pub async fn set_raven_status(
+        &self,
+        status: RavenStatus,
+        actor: &Actor,
+    ) -> Result<(), Refusal> {
+        let actor = actor.clone();
+        let set = self.write(move |ledger| {
+            ledger.tx.set_raven_status(status)?;
+            ledger.note_action(&actor, deed("raven-status", status)).map(drop)
+        });
         Ok(set.await?)
     }
 

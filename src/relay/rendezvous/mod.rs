@@ -20,6 +20,7 @@ pub(crate) use limiter::Traffic;
 
 use beacon_relay_rendezvous::{Protocol, Risk, Submission};
 
+use super::controls::Deed;
 use crate::store::{Db, Result, inbox::priorities};
 
 /// A part of the inbox with its own quota and rate, so that a flood in one leaves the others open.
@@ -44,4 +45,8 @@ impl Lane {
     fn waiting(self, db: Db<'_>) -> Result<u64> {
         db.count_waiting_letters(self.protocol, &priorities(Some(self.imminent)))
     }
+}
+
+fn deed(command: &'static str, detail: impl ToString) -> Deed {
+    Deed { detail: Some(detail.to_string()), ..Deed::new(command) }
 }

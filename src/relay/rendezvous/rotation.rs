@@ -1,9 +1,11 @@
 //! Changing the node key, and keeping a retired one from coming back.
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
+use beacon_relay_client::api::Actor;
 use beacon_relay_protocol::PublicKey;
 use beacon_relay_rendezvous::NodeIdentity;
 
+use super::deed;
 use crate::{
     node_key::{FIRST_KEY_FILE, ROTATIONS_FILE},
     relay::Relay,
@@ -13,10 +15,20 @@ use crate::{
 impl Relay {
     /// Hands over to a new key, which signs once the relay is opened again. `revokes` are those of
     /// the node's keys, the one in use included, that others may hold.
-    pub async fn rotate_node_key(self, revokes: Vec<PublicKey>) -> anyhow::Result<NodeIdentity> {
+    pub async fn rotate_node_key(
+        self,
+        revokes: Vec<PublicKey>,
+        actor: &Actor,
+    ) -> anyhow::Result<NodeIdentity> {
+        let revoked: String = revokes.iter().map(|key| format!("; revoked {key}")).collect();
         let key = self.data_dir.rotate_node_key(revokes, self.clock().now())?;
-        let old = self.settings.node_key.public_key();
-        self.write(move |ledger| ledger.tx.retire(old)).await?;
+        let (old, actor) = (self.settings.node_key.public_key(), actor.clone());
+        let deed = deed("node-key rotate", format!("to {}{revoked}", key.public_key()));
+        let noted = self.write(move |ledger| {
+            ledger.tx.retire(old)?;
+            ledger.note_action(&actor, deed)
+        });
+        noted.await.context("the key was rotated, but the store could not note that")?;
         Ok(key.identity().clone())
     }
 
