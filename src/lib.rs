@@ -21,6 +21,6 @@ pub use beacon_relay_rendezvous as rendezvous;
 pub use data_dir::{DataDir, Role};
 pub use kinds::Kinds;
 pub use node_key::NodeKey;
-pub use relay::{Decision, Receipt, Refusal, Relay, Stepper};
+pub use relay::{Decision, FileFollower, Receipt, Refusal, Relay, Stepper};
 pub use store::StoreError;
 pub use tokio_util::sync::CancellationToken;

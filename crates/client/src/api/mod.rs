@@ -5,6 +5,7 @@ mod beacons;
 mod controls;
 mod inbox;
 mod operations;
+mod reloading;
 mod streams;
 
 pub use archives::*;
@@ -12,6 +13,7 @@ pub use beacons::*;
 pub use controls::*;
 pub use inbox::*;
 pub use operations::*;
+pub use reloading::*;
 use serde::{Deserialize, Serialize};
 pub use streams::*;
 use utoipa::ToSchema;
