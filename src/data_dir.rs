@@ -91,13 +91,13 @@ impl DataDir {
         Ok(())
     }
 
-    /// The right to write the store, held until the file is dropped. `None` if another process has it.
-    pub(crate) fn try_lock(&self) -> Result<Option<File>> {
+    /// The right to write the store, held until it is dropped. `None` if another process has it.
+    pub(crate) fn try_lock(&self) -> Result<Option<Lock>> {
         let path = self.0.join("lock");
         let cannot = || format!("cannot lock {}", path.display());
         let file = File::create(&path).with_context(cannot)?;
         match file.try_lock() {
-            Ok(()) => Ok(Some(file)),
+            Ok(()) => Ok(Some(Lock(file))),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(error).with_context(cannot),
         }
@@ -136,6 +136,15 @@ impl DataDir {
 
     pub(crate) fn announce_config(&self, file: &Path) -> Result<Announcement> {
         Announcement::make(self.0.join("running-config"), &file.to_string_lossy())
+    }
+}
+
+pub(crate) struct Lock(File);
+
+impl Drop for Lock {
+    /// Closing would not do: a child that another thread is starting holds the file too.
+    fn drop(&mut self) {
+        _ = self.0.unlock();
     }
 }
 

@@ -24,7 +24,7 @@ pub(crate) mod views;
 mod watch;
 mod workers;
 
-use std::{fs::File, ops::Deref, sync::Arc};
+use std::{ops::Deref, sync::Arc};
 
 use anyhow::Context;
 use beacon_relay_channel::{Clock, SystemClock};
@@ -46,6 +46,7 @@ use self::{
 use crate::{
     DataDir, Kinds,
     config::{ConfigFile, Listing, Tokens},
+    data_dir::Lock,
     location,
     store::{self, Db, Store, StoreError, leases::Lease},
 };
@@ -71,7 +72,7 @@ pub struct Shared {
     pub(crate) reloads: Reloads,
     recipients: notices::Recipients,
     // Released only after the store has closed.
-    _lock: File,
+    _lock: Lock,
 }
 
 impl Deref for Relay {
