@@ -1,7 +1,7 @@
 //! Where a relay's store is: in its data directory, or in the database of `database_url`. One node
 //! key must sign one log, so whatever would start a second is refused here.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
 use anyhow::{Context, Result, bail};
 use beacon_relay_protocol::{Digest, SecretKey};
@@ -30,20 +30,20 @@ pub async fn open_store(data_dir: &DataDir, config_file: &ConfigFile) -> Result<
 pub async fn replace_tokens(
     store: &Store,
     data_dir: &DataDir,
-    changed: &[String],
+    changed: &BTreeSet<String>,
 ) -> crate::store::Result<()> {
     if !store.is_shared() {
         return Ok(());
     }
     let mut own = fingerprints(data_dir).map_err(|it| StoreError::Failed(format!("{it:#}")))?;
-    own.retain(|it| changed.iter().any(|name| name == it.file));
+    own.retain(|it| changed.contains(it.file));
     store.write(move |tx| tx.replace_fingerprints(&own)).await
 }
 
 pub fn open_reader(data_dir: &DataDir, config_file: &ConfigFile) -> Result<Reader> {
     let engine = engine(data_dir, config_file)?;
     // A reader needs no token, but evidence must be signed with the log's own key.
-    let own: Vec<_> = data_dir.node_key().iter().map(key_fingerprint).collect();
+    let own: Vec<_> = data_dir.node_key().iter().map(|key| key_fingerprint(key.first())).collect();
     existing(&engine, data_dir, &own)?.with_context(|| match engine.is_shared() {
         true => format!("there is no store in {engine}; is database_url right?"),
         false => format!("there is no store at {engine}; is --data-dir right?"),
@@ -94,7 +94,8 @@ fn engine(data_dir: &DataDir, config_file: &ConfigFile) -> Result<Arc<dyn Engine
 
 /// A token is hashed under the node key, so that the database gives no way to guess at it.
 pub fn fingerprints(data_dir: &DataDir) -> Result<Vec<Fingerprint>> {
-    let key = data_dir.node_key()?;
+    // The first key, so that a rotation changes none of these.
+    let key = data_dir.node_key()?.first().clone();
     let of_token = |role: Role| {
         let signed = key.sign(format!("beacon-relay token {}", data_dir.token(role)?).as_bytes());
         Ok(Fingerprint { file: role.token_file(), value: Digest::of(signed).to_string() })

@@ -16,14 +16,14 @@ use tokio_util::sync::CancellationToken;
 
 use super::intake::RateLimit;
 use crate::{
-    Kinds,
+    Kinds, NodeKey,
     config::{self, ChannelConfig, Config, FEED, Mirror, Policy, RELAY},
 };
 
 /// What stays the same from one reload to the next.
 pub struct Settings {
     pub config: Config,
-    pub node_key: SecretKey,
+    pub node_key: NodeKey,
     pub clock: Arc<dyn Clock>,
     /// The feed, then each channel after the one that its `after` names.
     pub channels: Vec<Arc<Channel>>,
@@ -109,7 +109,7 @@ impl Settings {
         config: Config,
         base_dir: &Path,
         kinds: &Kinds,
-        node_key: SecretKey,
+        node_key: NodeKey,
         clock: Arc<dyn Clock>,
     ) -> Result<Self, OptionError> {
         let unbuilt = Self {
@@ -254,7 +254,9 @@ impl Settings {
     fn build(&self, config: &ChannelConfig) -> Result<Channel, OptionError> {
         // Signatures are deterministic and this one is never shown, so it serves as a derived seed.
         let seed = Digest::of(
-            self.node_key.sign(format!("beacon-relay service key {}", config.kind).as_bytes()),
+            self.node_key
+                .first()
+                .sign(format!("beacon-relay service key {}", config.kind).as_bytes()),
         );
         let setup = Setup {
             name: config.name.clone(),

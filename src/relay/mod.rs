@@ -20,11 +20,12 @@ mod notices;
 mod outbox;
 mod pointers;
 mod reload;
+pub(crate) mod rendezvous;
 pub(crate) mod views;
 mod watch;
 mod workers;
 
-use std::{fs::File, ops::Deref, sync::Arc};
+use std::{ops::Deref, sync::Arc};
 
 use anyhow::Context;
 use beacon_relay_channel::{Clock, SystemClock};
@@ -46,6 +47,7 @@ use self::{
 use crate::{
     DataDir, Kinds,
     config::{ConfigFile, Listing, Tokens},
+    data_dir::Lock,
     location,
     store::{self, Db, Store, StoreError, leases::Lease},
 };
@@ -72,7 +74,7 @@ pub struct Shared {
     pub(crate) counters: counters::Counters,
     recipients: notices::Recipients,
     // Released only after the store has closed.
-    _lock: File,
+    _lock: Lock,
 }
 
 impl Deref for Relay {
@@ -143,6 +145,7 @@ impl Relay {
             _lock: lock,
         };
         let relay = Self { settings, shared: Arc::new(shared), lease: None };
+        relay.check_node_key().await?;
         relay.adopt_configuration().await?;
         Ok(relay)
     }
