@@ -19,6 +19,8 @@ async fn live_openapi_schemathesis_finds_no_error_and_no_answer_that_is_not_desc
     fuzzer.args(["run", &format!("{}/openapi.json", daemon.url)]).current_dir(home.path(""));
     fuzzer.envs([("TOKEN", token.trim()), ("BEACON_ID", beacon.id_as_spelled())]);
     assert!(fuzzer.status().unwrap().success());
+    let listed = home.json(&["list", "--limit", "1000"]);
+    assert!(listed["items"].as_array().unwrap().len() > 2, "none of its beacons was accepted");
 
     let (status, log) = daemon.terminate();
     assert!(status.success() && !log.contains("panicked"), "{log}");
