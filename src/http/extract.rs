@@ -30,8 +30,8 @@ pub async fn body(body: Body, limit: usize) -> Result<Bytes, Refusal> {
         None => limit,
     };
     if at_most <= RECORD_BYTES {
-        let _held = hold(at_most);
-        return in_time(body, limit).await;
+        let (claim, bytes) = (hold(at_most), in_time(body, limit).await?);
+        return Ok(if claim.is_some() { keeping(bytes, claim) } else { bytes });
     }
     let turn = BULK.acquire_many(at_most.min(JSON_LINES_BYTES) as u32).await;
     Ok(keeping(in_time(body, limit).await?, turn))

@@ -2,6 +2,7 @@
 //! scripts in `.ci/long.d` run.
 
 mod kills;
+mod limits;
 mod silence;
 mod stalls;
 // These read `/proc`, or set the limits of another process.

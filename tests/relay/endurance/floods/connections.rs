@@ -143,10 +143,10 @@ async fn long_flood_of_1000_subscribers_that_read_and_1000_that_never_do() {
     // Their events are more than the buffers of a socket hold.
     hand_in(&relay, (0..3000).map(|_| beacon_by(&author()))).await;
     let deaf = assert_subscribers_are_served(&relay, 1000).await;
-    until("those that never read are cut off", async || {
-        usage::descriptors(&relay.daemon) < OTHER_DESCRIPTORS
-    })
-    .await;
-    assert!(deaf.iter().all(|socket| socket.take_error().unwrap().is_some()));
+    for socket in &deaf {
+        until("it is cut off", async || socket.take_error().unwrap().is_some()).await;
+    }
+    until("their seats are free", async || usage::descriptors(&relay.daemon) < OTHER_DESCRIPTORS)
+        .await;
     relay.assert_unharmed("2,000 subscribers").await;
 }
