@@ -20,7 +20,8 @@ pub const JSON_LINES_BYTES: usize = 16 * 1024 * 1024;
 const BODY_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The bytes of bulk requests that are being read or worked on. Others wait their turn.
-static BULK: Semaphore = Semaphore::const_new(2 * JSON_LINES_BYTES);
+const BULK_BYTES: usize = 32 * 1024 * 1024;
+static BULK: Semaphore = Semaphore::const_new(BULK_BYTES);
 
 pub async fn body(body: Body, limit: usize) -> Result<Bytes, Refusal> {
     let declared = body.size_hint().exact();
@@ -33,7 +34,7 @@ pub async fn body(body: Body, limit: usize) -> Result<Bytes, Refusal> {
         let (claim, bytes) = (hold(at_most), in_time(body, limit).await?);
         return Ok(if claim.is_some() { keeping(bytes, claim) } else { bytes });
     }
-    let turn = BULK.acquire_many(at_most.min(JSON_LINES_BYTES) as u32).await;
+    let turn = BULK.acquire_many(at_most.min(BULK_BYTES) as u32).await;
     Ok(keeping(in_time(body, limit).await?, turn))
 }
 

@@ -38,8 +38,8 @@ use self::{impatient::Impatient, seats::Seats};
 
 /// Also how long an idle connection is kept.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
-/// Also the limit on a request's headers.
-const BUFFER_BYTES: usize = 16 * 1024;
+/// The size of a connection's buffers, and so the limit on a request's headers.
+const HEADER_BYTES: usize = 16 * 1024;
 /// Left to itself, the system keeps megabytes for each peer who does not read.
 const SEND_BUFFER_BYTES: u32 = 64 * 1024;
 const BACKLOG: u32 = 4096;
@@ -50,7 +50,7 @@ pub async fn accept(listener: TcpListener, router: Router, stop: &CancellationTo
         tracing::warn!("cannot size the listener's queues: {error}");
     }
     let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT).max_buf_size(BUFFER_BYTES);
+    http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT).max_buf_size(HEADER_BYTES);
     let (seats, graceful, mut connections) =
         (Seats::new(), GracefulShutdown::new(), JoinSet::new());
     while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
