@@ -79,8 +79,9 @@ impl Relay {
         body: Bytes,
         caller: Caller,
     ) -> Result<Vec<LineResult>, Refusal> {
-        let (relay, listing) = (self.clone(), self.listing());
-        let admit = move |line: &[u8]| relay.admit(line, Expected::Any, caller, &listing);
+        let relay = self.clone();
+        // A long request may outlast a revocation.
+        let admit = move |line: &[u8]| relay.admit(line, Expected::Any, caller, &relay.listing());
         let results = self.record_lines(body, admit, |ledger, admitted| match admitted {
             Ok((checked, arrival)) => record(ledger, checked, &arrival),
             Err(refusal) => Ok(Err(refusal)),
@@ -220,7 +221,7 @@ pub struct RateLimit(Option<(NonZeroU32, Limiter)>);
 type Limiter =
     RateLimiter<String, HashMapStateStore<String>, GovernorClock, NoOpMiddleware<Duration>>;
 
-struct GovernorClock(Arc<dyn Clock>);
+pub(super) struct GovernorClock(pub Arc<dyn Clock>);
 
 impl governor::clock::Clock for GovernorClock {
     type Instant = Duration;
