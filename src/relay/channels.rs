@@ -14,7 +14,7 @@ use beacon_relay_protocol::{Digest, SecretKey};
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
-use super::intake::RateLimit;
+use super::{intake::RateLimit, rendezvous::Allowances};
 use crate::{
     Kinds, NodeKey,
     config::{self, ChannelConfig, Config, FEED, Mirror, Policy, RELAY},
@@ -28,6 +28,8 @@ pub struct Settings {
     /// The feed, then each channel after the one that its `after` names.
     pub channels: Vec<Arc<Channel>>,
     pub rate_limit: Arc<RateLimit>,
+    /// The rate limits of the rendezvous protocols.
+    pub allowances: Arc<Allowances>,
     /// Cancelled once a reload has replaced these settings.
     pub retired: CancellationToken,
     base_dir: PathBuf,
@@ -114,6 +116,7 @@ impl Settings {
     ) -> Result<Self, OptionError> {
         let unbuilt = Self {
             rate_limit: Arc::new(RateLimit::new(config.limits.per_agent_per_minute, clock.clone())),
+            allowances: Arc::new(Allowances::new(&config.rendezvous, &clock)),
             pacers: Pacers::new(clock.clone()),
             channels: vec![],
             retired: CancellationToken::new(),
@@ -127,11 +130,15 @@ impl Settings {
     }
 
     /// The settings of another configuration. They share with these the pacers, and whichever
-    /// channels, adapters and rate limit are configured alike.
+    /// channels, adapters and rate limits are configured alike.
     pub fn successor(&self, config: Config) -> Result<Self, OptionError> {
         let rate_limit = match config.limits.per_agent_per_minute {
             same if same == self.config.limits.per_agent_per_minute => self.rate_limit.clone(),
             other => Arc::new(RateLimit::new(other, self.clock.clone())),
+        };
+        let allowances = match config.rendezvous.rates() == self.config.rendezvous.rates() {
+            true => self.allowances.clone(),
+            false => Arc::new(Allowances::new(&config.rendezvous, &self.clock)),
         };
         let mut channels = vec![Channel::new(FEED, FEED, config.feed.clone(), None)];
         for channel in &config.channels {
@@ -143,6 +150,7 @@ impl Settings {
             node_key: self.node_key.clone(),
             clock: self.clock.clone(),
             rate_limit,
+            allowances,
             retired: CancellationToken::new(),
             base_dir: self.base_dir.clone(),
             kinds: self.kinds.clone(),
