@@ -37,6 +37,11 @@ impl Default for Rendezvous {
 }
 
 impl Rendezvous {
+    /// For one source, and for all.
+    pub(crate) fn rates(&self) -> (u32, u32) {
+        (self.per_source_per_minute, self.per_minute)
+    }
+
     pub fn serves(&self, protocol: Protocol) -> bool {
         match protocol {
             Protocol::Beacon => self.beacon.enabled,

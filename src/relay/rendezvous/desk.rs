@@ -3,6 +3,7 @@
 
 use std::{net::IpAddr, sync::Arc, time::Duration};
 
+use beacon_relay_channel::Clock;
 use beacon_relay_client::api::{Problem, Visibility};
 use beacon_relay_protocol::Digest;
 use beacon_relay_rendezvous::{
@@ -20,6 +21,7 @@ use super::{
     limiter::{Limiter, Traffic},
 };
 use crate::{
+    config::Rendezvous,
     relay::{Refusal, Relay, compute, credentials, ledger::Ledger},
     store::{Result, inbox::Letter},
 };
@@ -31,6 +33,10 @@ const RETRY_WHEN_FULL_SECONDS: u64 = 3600;
 
 pub struct Desk {
     pub relay: Relay,
+}
+
+/// Kept across a reload that leaves the rates alone.
+pub struct Allowances {
     requests: Limiter<Traffic>,
     submissions: Limiter<Lane>,
     turn: Arc<Semaphore>,
@@ -41,27 +47,36 @@ pub struct Taken {
     pub is_new: bool,
 }
 
-impl Desk {
-    pub fn new(relay: Relay) -> Self {
-        let (config, clock) = (&relay.settings.config.rendezvous, &relay.settings.clock);
-        let (per_source, overall) = (config.per_source_per_minute, config.per_minute);
+impl Allowances {
+    pub fn new(config: &Rendezvous, clock: &Arc<dyn Clock>) -> Self {
+        let (per_source, overall) = config.rates();
         let in_requests = |limit: u32| limit.saturating_mul(REQUESTS_PER_SUBMISSION);
         Self {
             requests: Limiter::new(in_requests(per_source), in_requests(overall), clock),
             submissions: Limiter::new(per_source, overall, clock),
             turn: Arc::new(Semaphore::new(1)),
-            relay,
         }
+    }
+}
+
+impl Desk {
+    pub fn new(relay: Relay) -> Self {
+        Self { relay }
+    }
+
+    fn allowances(&self) -> &Allowances {
+        &self.relay.settings.allowances
     }
 
     pub fn admit(&self, traffic: Traffic, source: Option<IpAddr>) -> Result<(), Refusal> {
-        self.requests.take(traffic, source)
+        self.allowances().requests.take(traffic, source)
     }
 
     /// To be held while a request is worked on, and not while its sender is waited for.
     pub async fn turn(&self) -> Result<OwnedSemaphorePermit, Refusal> {
         let Ok(Ok(turn)) =
-            tokio::time::timeout(LONGEST_QUEUE, self.turn.clone().acquire_owned()).await
+            tokio::time::timeout(LONGEST_QUEUE, self.allowances().turn.clone().acquire_owned())
+                .await
         else {
             return Err(Refusal::new(503, "unavailable", "the queue is too long"));
         };
@@ -91,7 +106,7 @@ impl Desk {
         submission: Submission,
         source: Option<IpAddr>,
     ) -> Result<Taken, Refusal> {
-        self.submissions.take(Lane::of(&submission), source)?;
+        self.allowances().submissions.take(Lane::of(&submission), source)?;
         self.relay.write(move |ledger| ledger.take(submission)).await?
     }
 

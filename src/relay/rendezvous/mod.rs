@@ -15,7 +15,7 @@ mod letters;
 mod limiter;
 mod rotation;
 
-pub(crate) use desk::{Desk, Taken};
+pub(crate) use desk::{Allowances, Desk, Taken};
 pub(crate) use limiter::Traffic;
 
 use beacon_relay_rendezvous::{Protocol, Risk, Submission};

@@ -100,6 +100,8 @@ async fn a_lane_over_its_rate_is_told_to_wait_while_the_others_go_on() {
             let refused = site.post(path, first).await;
             assert_eq!(refused.assert_refused(429, "rate_limited").headers["retry-after"], "31");
         }
+        std::fs::remove_file(site.path("feed.token")).unwrap();
+        assert_eq!(site.relay().reload().await.unwrap().changed, ["feed.token"]);
         site.post(NOTES, note("0")).await.assert_refused(429, "rate_limited");
         site.pass(1);
         site.post(MESSAGES, imminent("Later")).await.id();
