@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use beacon_relay_channel::{
-    Abilities, Attempt, BroadcastChannel, Finding, Format, Listen, Locator, Outgoing, Page,
+    Abilities, Attempt, BroadcastChannel, Finding, Format, Listen, Locator, Outgoing, Page, Part,
     Prepared, Replies, Result, Setup, async_trait, options::OptionError,
 };
 use beacon_relay_protocol::limits;
@@ -12,8 +12,8 @@ use jiff::SignedDuration;
 use tokio::sync::Mutex;
 
 use crate::{
-    address::Address, api::Api, attachment, check, listener::Listener, options::BotOptions,
-    posting, sweep,
+    address::Address, api::Api, attachment, check, compose::Composed, listener::Listener,
+    options::BotOptions, posting, sweep,
 };
 
 pub struct Bot {
@@ -55,6 +55,10 @@ impl BroadcastChannel for Bot {
             lines.push(check::gateway(&self.api).await);
         }
         Ok(lines)
+    }
+
+    fn preview(&self, outgoing: &Outgoing) -> Result<Vec<Part>> {
+        Composed::new(outgoing, self.api.rest.clock.now()).map(Composed::parts)
     }
 
     async fn send(&self, outgoing: &Outgoing, _: &Prepared) -> Result<Locator> {

@@ -1,6 +1,8 @@
 //! Turns a document into a message that pings nobody.
 
-use beacon_relay_channel::{ChannelError, Format, Locator, Outgoing, Result, post::Post};
+use beacon_relay_channel::{
+    self as channel, ChannelError, Format, Locator, Outgoing, Result, post::Post,
+};
 use beacon_relay_protocol::limits;
 use jiff::Timestamp;
 use reqwest::{
@@ -35,6 +37,12 @@ impl<'a> Composed<'a> {
         let attached = whole.is_none();
         let content = whole.or_else(|| post.prose(MESSAGE_CODE_LIMIT)).unwrap_or(post.title);
         Ok(Self { content, outgoing, attached })
+    }
+
+    pub fn parts(self) -> Vec<channel::Part> {
+        let file = || channel::Part::new(self.outgoing.file_name(), &self.outgoing.document);
+        let message = channel::Part::new("message", &self.content);
+        [message].into_iter().chain(self.attached.then(file)).collect()
     }
 
     /// Gives the request `message` as its body, with the document as a file if it did not fit.

@@ -1,8 +1,8 @@
 //! A webhook: it posts, and can neither listen nor be asked what it posted.
 
 use beacon_relay_channel::{
-    Abilities, BroadcastChannel, Limit, Locator, Outgoing, Prepared, Result, Setup, async_trait,
-    options::OptionError,
+    Abilities, BroadcastChannel, Limit, Locator, Outgoing, Part, Prepared, Result, Setup,
+    async_trait, options::OptionError,
 };
 use beacon_relay_protocol::limits;
 use jiff::SignedDuration;
@@ -52,6 +52,10 @@ impl BroadcastChannel for Webhook {
             format!("the webhook posts to channel {}", webhook.channel_id),
             "a webhook hears no echoes, and may post twice if an answer is lost".into(),
         ])
+    }
+
+    fn preview(&self, outgoing: &Outgoing) -> Result<Vec<Part>> {
+        Composed::new(outgoing, self.rest.clock.now()).map(Composed::parts)
     }
 
     async fn send(&self, outgoing: &Outgoing, _: &Prepared) -> Result<Locator> {

@@ -2,7 +2,7 @@
 
 use beacon_relay_channel::{
     Abilities, Attempt, BroadcastChannel, ChannelError, Fault, Finding, Format, Listen, Locator,
-    Outgoing, Page, Prepared, Replies, Result, async_trait, post::Post,
+    Outgoing, Page, Part, Prepared, Replies, Result, async_trait, post::Post,
 };
 use beacon_relay_protocol::time::plus;
 use bytes::Bytes;
@@ -80,6 +80,26 @@ pub trait Forum: Send + Sync {
 
 pub struct Channel<F>(pub F);
 
+impl<F: Forum> Channel<F> {
+    fn request(&self, outgoing: &Outgoing) -> Result<Value> {
+        let post = Post::new(outgoing, self.0.site().api.clock.now());
+        match outgoing.parent {
+            Some(_) => Ok(json!({ "body": body_of(&post)? })),
+            None => self.0.opening(outgoing, &post),
+        }
+    }
+}
+
+/// Each member of a request, and each of a gist's files.
+fn parts_of(request: &Value) -> Vec<Part> {
+    let parts = |(name, value): (&String, &Value)| match value.get("content").unwrap_or(value) {
+        Value::String(text) => vec![Part::new(name, text)],
+        files @ Value::Object(_) => parts_of(files),
+        other => vec![Part::new(name, other.to_string())],
+    };
+    request.as_object().into_iter().flatten().flat_map(parts).collect()
+}
+
 #[async_trait]
 impl<F: Forum> BroadcastChannel for Channel<F> {
     fn describe(&self) -> Abilities {
@@ -101,13 +121,16 @@ impl<F: Forum> BroadcastChannel for Channel<F> {
         self.0.check().await
     }
 
+    fn preview(&self, outgoing: &Outgoing) -> Result<Vec<Part>> {
+        let mut parts = parts_of(&self.request(outgoing)?);
+        // The title and the labels come before the text.
+        parts.sort_by_key(|part| part.text.len());
+        Ok(parts)
+    }
+
     async fn prepare(&self, outgoing: &Outgoing) -> Result<Prepared> {
-        let post = Post::new(outgoing, self.0.site().api.clock.now());
-        let request = match outgoing.parent {
-            Some(_) => json!({ "body": body_of(&post)? }),
-            None => self.0.opening(outgoing, &post)?,
-        };
-        Ok(Prepared { bytes: request.to_string().into_bytes(), ..Prepared::default() })
+        let bytes = self.request(outgoing)?.to_string().into_bytes();
+        Ok(Prepared { bytes, ..Prepared::default() })
     }
 
     async fn send(&self, outgoing: &Outgoing, prepared: &Prepared) -> Result<Locator> {

@@ -21,7 +21,7 @@ use bytes::Bytes;
 pub use clock::{Clock, SystemClock};
 pub use error::{ChannelError, Fault, Result};
 pub use incoming::{Format, Item, Listen, Page, Progress};
-pub use outgoing::{Attempt, Finding, Locator, Outgoing, Prepared};
+pub use outgoing::{Attempt, Finding, Locator, Outgoing, Part, Prepared};
 pub use pacer::{Limit, Pacer, Pacers};
 pub use setup::{Factory, Setup};
 
@@ -36,6 +36,12 @@ pub trait BroadcastChannel: Send + Sync {
     /// Tries the credentials and permissions, and posts nothing. Returns lines for the operator.
     /// An error names what is missing and the fix.
     async fn check(&self) -> Result<Vec<String>>;
+
+    /// What `send` would post, for a person to approve. It makes no request. The error is the
+    /// refusal that sending would meet.
+    fn preview(&self, outgoing: &Outgoing) -> Result<Vec<Part>> {
+        Ok(vec![Part::new("document", &outgoing.document)])
+    }
 
     /// The exact bytes that `send` will be given, and their cost. Posts nothing.
     async fn prepare(&self, _outgoing: &Outgoing) -> Result<Prepared> {

@@ -56,6 +56,19 @@ impl Outgoing {
     }
 }
 
+/// One piece of a post, such as its title or an attached file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Part {
+    pub name: String,
+    pub text: String,
+}
+
+impl Part {
+    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { name: name.into(), text: text.into() }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Prepared {
     pub bytes: Vec<u8>,
