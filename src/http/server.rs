@@ -25,6 +25,8 @@ impl Relay {
         let url = local_url(listener.local_addr()?);
         let _address = self.data_dir.announce_address(&url)?;
         tracing::info!("listening on {url}");
+        let token = self.data_dir.path().join(crate::Role::Operator.token_file());
+        tracing::info!("dashboard: {url}/ (sign in with the token in {})", token.display());
         tokio::join!(accept(listener, router, &stop), self.run(stop.clone()));
         Ok(())
     }

@@ -2,6 +2,7 @@
 //!
 //! All SQL is in this folder. It keeps facts and decides nothing.
 
+mod browsing;
 mod columns;
 pub(crate) mod deliveries;
 mod engine;

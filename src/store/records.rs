@@ -164,11 +164,10 @@ impl Db<'_> {
         self.all(&Stored::select("WHERE beacon_id = ? AND kind = 'beacon' ORDER BY seq"), &[&id])
     }
 
-    /// Two at most, which is enough to tell that a prefix is not unique.
-    pub fn ids_between(self, low: Uuid, high: Uuid) -> Result<Vec<Uuid>> {
+    pub fn ids_between(self, low: Uuid, high: Uuid, limit: u32) -> Result<Vec<Uuid>> {
         let sql = "SELECT DISTINCT beacon_id FROM records
-                   WHERE beacon_id BETWEEN ? AND ? AND +kind = 'beacon' ORDER BY beacon_id LIMIT 2";
-        self.all(sql, &[&low, &high])
+                   WHERE beacon_id BETWEEN ? AND ? AND +kind = 'beacon' ORDER BY beacon_id LIMIT ?";
+        self.all(sql, &[&low, &high, &limit])
     }
 
     /// The trusted come first, then the oldest.

@@ -13,10 +13,8 @@ use beacon_relay_protocol::time::plus;
 use futures_util::future::join_all;
 use jiff::{SignedDuration, Timestamp};
 
-use self::{
-    jobs::{Job, Turns},
-    outcome::Outcome,
-};
+pub(super) use self::jobs::Job;
+use self::{jobs::Turns, outcome::Outcome};
 use super::{
     Channel, Relay, notices,
     workers::{Backoff, Next},

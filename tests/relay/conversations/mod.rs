@@ -25,5 +25,5 @@ mod hearing;
 mod live;
 mod moderation;
 mod story;
-mod venue;
+pub mod venue;
 mod watching;

@@ -5,7 +5,7 @@ mod counting;
 mod delivery;
 mod evidence;
 mod review;
-mod rig;
+pub mod rig;
 mod routing;
 mod standing;
 mod storage;
