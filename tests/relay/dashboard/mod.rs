@@ -1,1 +1,8 @@
 //! The dashboard.
+
+mod access;
+mod browser;
+mod finding;
+mod pages;
+mod review;
+mod visitor;

@@ -1,4 +1,11 @@
-//! What the store holds, as the API shows it.
+//! What the store holds, as the API shows it. The modules add what only the dashboard shows.
+
+pub mod agents;
+pub mod attention;
+pub mod history;
+pub mod patterns;
+pub mod review;
+pub mod search;
 
 use beacon_relay_client::api::{
     self, AsideItem, BeaconDetail, BeaconOverview, BeaconPage, BeaconQuery, EchoDetail, Event,
@@ -38,14 +45,12 @@ impl Relay {
     /// Does not wait, whatever the query says.
     pub async fn beacons(&self, query: BeaconQuery) -> Result<BeaconPage, Refusal> {
         let limit = page_size(query.limit, 50)?;
-        let after =
-            query.after.as_deref().map(|it| it.parse().map_err(|()| bad_cursor())).transpose()?;
+        let after = position_after(&query)?;
         self.read(move |db, now| {
             let mut rows = db.beacons(&query, after, limit + 1, now)?;
             let shown = fitting(rows.iter().map(|row| row.document.len())).min(limit as usize);
             let last = rows.get(shown).and(rows[..shown].last());
-            let next =
-                last.map(|row| Position { signed_at: row.signed_at, seq: row.seq }.to_string());
+            let next = last.map(|row| Position::from(row).to_string());
             rows.truncate(shown);
             rows.retain(|row| query.echoable_by.is_none() || now < row.window().closes_at);
             let items = rows.iter().map(|row| overview(db, row, now)).collect::<Result<_>>()?;
@@ -131,23 +136,29 @@ fn fitting(sizes: impl Iterator<Item = usize>) -> usize {
         .count()
 }
 
+fn position_after(query: &BeaconQuery) -> Result<Option<Position>, Refusal> {
+    query.after.as_deref().map(|it| it.parse().map_err(|()| bad_cursor())).transpose()
+}
+
 fn bad_cursor() -> Refusal {
     Refusal::new(400, "bad_query", "after must be the `next` of an earlier answer")
 }
 
-/// The whole id that `prefix` stands for.
-pub fn resolve(db: Db<'_>, prefix: &str) -> Result<Uuid, Refusal> {
+/// The lowest and the highest id that start with `prefix`.
+fn id_range(prefix: &str) -> Option<(Uuid, Uuid)> {
     let digits = prefix.trim().replace('-', "");
     let padded = |filler: &str| {
         Uuid::try_parse(&(digits.clone() + &filler.repeat(32_usize.checked_sub(digits.len())?)))
             .ok()
     };
-    let range = padded("0").zip(padded("f")).filter(|_| !digits.is_empty());
-    match range
-        .map(|(low, high)| if low == high { Ok(vec![low]) } else { db.ids_between(low, high) })
-        .transpose()?
-        .as_deref()
-    {
+    padded("0").zip(padded("f")).filter(|_| !digits.is_empty())
+}
+
+/// The whole id that `prefix` stands for.
+pub fn resolve(db: Db<'_>, prefix: &str) -> Result<Uuid, Refusal> {
+    // Two are enough to tell that a prefix is not unique.
+    let ids = |(low, high)| if low == high { Ok(vec![low]) } else { db.ids_between(low, high, 2) };
+    match id_range(prefix).map(ids).transpose()?.as_deref() {
         Some([id]) => Ok(*id),
         Some([_, _, ..]) => Err(Refusal::new(
             400,

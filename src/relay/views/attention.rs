@@ -1,0 +1,67 @@
+//! What needs the operator now. Every page shows some of it, so all of it is bounded.
+
+use std::cmp::Reverse;
+
+use beacon_relay_protocol::time::plus;
+use jiff::Timestamp;
+use uuid::Uuid;
+
+use crate::{Refusal, Relay};
+
+/// The review queue reaches this many held deliveries back, on each channel.
+pub const HELD_READ: u32 = 500;
+/// Beacons are counted up to this.
+pub const COUNTED: u32 = 1000;
+
+pub struct Attention {
+    pub now: Timestamp,
+    pub last_event: i64,
+    /// Beacons of which something is held: the open ones by deadline, then the others, newest first.
+    pub queue: Vec<Uuid>,
+    /// More is held than the queue reaches.
+    pub queue_is_cut: bool,
+    /// Channels and recipients of notices.
+    pub failing: usize,
+}
+
+pub struct Totals {
+    pub open: u64,
+    /// Of the beacons signed within one pattern window.
+    pub escalated: u64,
+}
+
+impl Relay {
+    pub(crate) async fn attention(&self) -> Result<Attention, Refusal> {
+        let channels = self.settings.channels.clone();
+        let failing = channels.iter().cloned().chain(self.notice_channels()).filter(|channel| {
+            let health = channel.health();
+            health.sending.is_some() || health.listening.is_some()
+        });
+        let failing = failing.count();
+        self.read(move |db, now| {
+            let (mut held, mut queue_is_cut) = (vec![], false);
+            for channel in &channels {
+                let threads = db.held_threads(&channel.name, HELD_READ)?;
+                queue_is_cut |= threads.len() == HELD_READ as usize;
+                held.extend(threads);
+            }
+            held.sort_by_key(|&(id, decides_at)| {
+                let deadline = if decides_at > now { decides_at } else { Timestamp::MAX };
+                (deadline, Reverse(decides_at), id)
+            });
+            let mut queue: Vec<Uuid> = held.into_iter().map(|(id, _)| id).collect();
+            queue.dedup();
+            Ok(Attention { now, last_event: db.head()?.last_event, queue, queue_is_cut, failing })
+        })
+        .await
+    }
+
+    pub(crate) async fn totals(&self) -> Result<Totals, Refusal> {
+        let span = self.settings.config.rules.pattern_window;
+        self.read(move |db, now| {
+            let escalated = db.escalated_count(plus(now, -span), COUNTED)?;
+            Ok(Totals { open: db.open_count(now, COUNTED)?, escalated })
+        })
+        .await
+    }
+}
