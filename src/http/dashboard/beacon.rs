@@ -25,6 +25,12 @@ struct Delivery {
     last_error: Option<String>,
 }
 
+impl Delivery {
+    fn in_short(&self) -> String {
+        format!("{} on {}", self.state, self.channel)
+    }
+}
+
 impl From<&api::Delivery> for Delivery {
     fn from(it: &api::Delivery) -> Self {
         // A notice has no post to look at.
@@ -55,8 +61,7 @@ struct Echo {
 
 impl Echo {
     fn new(it: &EchoDetail, now: Timestamp) -> Self {
-        let place =
-            |seen: &api::Sighting| (timeline::way(seen), seen.locator.as_deref().map(Post::at));
+        let place = |seen: &api::Sighting| (timeline::way(seen), timeline::own_post(seen));
         Self {
             agent: text::agent(it.echo["agent_id"].as_str().unwrap_or_default()),
             agent_id: text::member(&it.echo["agent_id"]),

@@ -27,7 +27,7 @@ const VIEWS: [(&str, &str); 5] = [
     ("open", "Open"),
     ("escalated", "Escalated"),
     ("closed", "Closed"),
-    ("all", "With untrusted"),
+    ("all", "All"),
 ];
 
 /// A beacon as every page shows it.

@@ -117,7 +117,7 @@ async fn as_page(response: Response, place: Place, is_from_elsewhere: bool) -> A
         return Ok(response);
     }
     let (mut parts, body) = response.into_parts();
-    let body = extract::body(body, usize::MAX).await?;
+    let body = extract::body(body, 4 * FORM_BYTES).await?;
     let problem: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
     let page = match parts.status {
         StatusCode::UNAUTHORIZED => session::ask(place, is_from_elsewhere)?,

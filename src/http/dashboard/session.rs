@@ -16,7 +16,10 @@ use serde::Deserialize;
 use subtle::ConstantTimeEq;
 
 use super::{Answer, App, Form, frame::Place, guard, render};
-use crate::{Refusal, Role, http::auth::Bearer};
+use crate::{
+    Refusal, Role,
+    http::{auth::Bearer, connections::vouch},
+};
 
 const LIFETIME: SignedDuration = SignedDuration::from_hours(12);
 
@@ -106,6 +109,7 @@ pub async fn require(State(app): State<App>, request: Request, next: Next) -> An
         let detail = "the browser no longer has the key of this session; sign out and in again";
         return Err(Refusal::new(403, "forbidden", detail));
     }
+    vouch();
     Ok(next.run(Request::from_parts(parts, body)).await)
 }
 

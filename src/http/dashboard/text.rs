@@ -35,9 +35,15 @@ pub fn agent(id: &str) -> String {
     shortened(&visible(id), if id.starts_with("ed25519:") { 20 } else { 48 })
 }
 
+/// A cause as the API words it, without the code that it may start with.
 pub fn sentence(text: &str) -> String {
+    let is_code = |word: &str| word.contains('_') && !word.contains(' ');
+    let text = text.split_once(": ").filter(|(first, _)| is_code(first)).map_or(text, |it| it.1);
     let mut characters = text.chars();
-    let first = characters.next().map(|it| it.to_ascii_uppercase());
+    // A member's name keeps its case.
+    let starts_with_name = text.split(' ').next().is_some_and(is_code);
+    let first =
+        characters.next().map(|it| if starts_with_name { it } else { it.to_ascii_uppercase() });
     visible(&first.into_iter().chain(characters).chain(['.']).collect::<String>())
 }
 
@@ -84,12 +90,20 @@ impl Moment {
         self.at.strftime("%Y-%m-%d %H:%M:%S UTC").to_string()
     }
 
+    pub fn date(&self) -> String {
+        self.at.strftime("%Y-%m-%d").to_string()
+    }
+
+    pub fn time_of_day(&self) -> String {
+        self.at.strftime("%H:%M:%S").to_string()
+    }
+
     pub fn ago(&self) -> String {
         match self.since.as_mins() {
             ..1 => "just now".into(),
             minutes @ ..60 => format!("{minutes} min ago"),
             minutes @ ..2880 => format!("{} h ago", minutes / 60),
-            _ => self.at.strftime("%Y-%m-%d").to_string(),
+            _ => self.date(),
         }
     }
 

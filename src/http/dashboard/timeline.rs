@@ -16,6 +16,7 @@ pub struct Entry {
     pub post: Option<Post>,
     /// One of the few that decide the beacon's state.
     pub is_milestone: bool,
+    pub is_first_of_its_day: bool,
 }
 
 /// How a record came, to follow "Beacon" or "Echo".
@@ -28,6 +29,11 @@ pub fn way(sighting: &Sighting) -> String {
         ("import", _) => "imported".into(),
         (channel, _) => format!("seen on {}", text::visible(channel)),
     }
+}
+
+/// Where the relay itself saw it. Another relay could name any address.
+pub fn own_post(sighting: &Sighting) -> Option<Post> {
+    sighting.locator.as_deref().filter(|_| sighting.attested_by.is_none()).map(Post::at)
 }
 
 fn first_seen(echo: &EchoDetail) -> Timestamp {
@@ -53,12 +59,13 @@ pub fn of(history: &History, now: Timestamp) -> Vec<Entry> {
         what,
         post: None,
         is_milestone: false,
+        is_first_of_its_day: false,
     };
     let milestone = |at, what: &str| Entry { is_milestone: true, ..step(at, what.into()) };
 
     let mut entries = vec![milestone(text::time_in(&it.beacon["timestamp"]), "Signed")];
     entries.extend(detail.sightings.iter().map(|seen| Entry {
-        post: seen.locator.as_deref().map(Post::at),
+        post: own_post(seen),
         ..step(seen.seen_at, format!("Beacon {}", way(seen)))
     }));
     let (own, following): (Vec<_>, Vec<_>) =
@@ -85,5 +92,9 @@ pub fn of(history: &History, now: Timestamp) -> Vec<Entry> {
     entries.extend(following.iter().map(|it| step(it.changed_at, delivery(it))));
     // The sort is stable, so what happened at one instant keeps the order of its causes.
     entries.sort_by_key(|entry| entry.when.at);
+    let mut day = String::new();
+    for entry in &mut entries {
+        entry.is_first_of_its_day = std::mem::replace(&mut day, entry.when.date()) != day;
+    }
     entries
 }

@@ -87,7 +87,7 @@ async fn the_chart_counts_trusted_beacons_in_the_pattern_window_against_the_thre
     page.says(&["pattern threshold: 10", "fraud 10 10 2 pattern spam 4 10 3"]);
     assert!(!page.words().contains("noise"));
 
-    let threshold = page.all(r#"<line class="threshold"[^>]* y1="([0-9.]+)%""#).remove(0);
+    let threshold = page.all(r#"<line class="threshold" x1[^>]* y1="([0-9.]+)%""#).remove(0);
     let lines = page.all(r#"points="([^"]*)"><title>"#);
     assert_eq!(lines.len(), 2);
     assert!(lines[0].starts_with("0.00,100.00 "), "{}", lines[0]);

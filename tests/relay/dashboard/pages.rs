@@ -40,12 +40,12 @@ async fn a_beacon_is_shown_from_its_countdown_to_its_escalation_with_why_each_ec
     page.says(&["counts Trusted and in time", "does not count It is the author's own"]);
     page.says(&["does not count Its agent is not listed", "board beacon sent memory://"]);
     page.says(&[
-        "Timeline Signed",
+        "Timeline UTC 20:26:40 2026-05-28 Signed",
         "Beacon handed in",
         "The beacon was sent on board",
         "Echo from",
         "not counted",
-        "Threshold of 3 met 2026-05-28 20:36:40 UTC",
+        "20:36:40 Threshold of 3 met",
         "The window closed",
         "Escalated",
         "The summary was sent on board",

@@ -33,7 +33,7 @@ impl Visitor {
 
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
         let request = self.http.request(method, format!("{}/{path}", self.url));
-        request.header(header::COOKIE, &self.cookie).header(header::ACCEPT, "text/html")
+        request.header(header::COOKIE, self.cookie.as_bytes()).header(header::ACCEPT, "text/html")
     }
 
     pub fn get(&self, path: &str) -> RequestBuilder {
