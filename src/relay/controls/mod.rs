@@ -31,7 +31,7 @@ use crate::{
 
 impl Relay {
     /// The feed, the channels, then whoever is sent notices.
-    fn channels_and_lanes(&self) -> Vec<Arc<Channel>> {
+    pub(super) fn channels_and_lanes(&self) -> Vec<Arc<Channel>> {
         self.settings.channels.iter().cloned().chain(self.notice_channels()).collect()
     }
 
