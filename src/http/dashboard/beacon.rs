@@ -1,8 +1,8 @@
 //! One beacon's page.
 
 use askama::Template;
-use axum::extract::State;
-use beacon_relay_client::api::{self, DeliveryState, EchoDetail};
+use axum::{Extension, extract::State};
+use beacon_relay_client::api::{self, Actor, DeliveryState, EchoDetail};
 use beacon_relay_protocol::DocumentKind;
 use jiff::Timestamp;
 
@@ -10,11 +10,11 @@ use super::{
     Answer, App,
     beacons::Card,
     frame::Frame,
-    render,
+    go_on, render,
     text::{self, Moment, Post},
     timeline::{self, Entry},
 };
-use crate::http::extract::Segment;
+use crate::{Decision, http::extract::Segment};
 
 struct Delivery {
     channel: String,
@@ -129,4 +129,14 @@ pub async fn page(State(app): State<App>, frame: Frame, Segment(id): Segment) ->
         document: text::visible(&history.document),
         frame,
     })
+}
+
+pub async fn retry(
+    State(app): State<App>,
+    Extension(actor): Extension<Actor>,
+    Segment(id): Segment,
+) -> Answer {
+    app.relay.decide(&id, Decision::Retry, None, &actor).await?;
+    // The form was sent to the beacon's own address, which this is relative to.
+    go_on(id.trim(), &[], "retry")
 }

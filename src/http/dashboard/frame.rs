@@ -43,9 +43,12 @@ pub struct Link {
     pub badge: Option<(String, &'static str)>,
 }
 
-const OUTCOMES: [(&str, &str); 3] = [
+const OUTCOMES: &[(&str, &str)] = &[
     ("done=approve", "Approved."),
     ("done=reject", "Rejected."),
+    ("done=pause", "Paused. Beacons are still taken in, and wait until you resume."),
+    ("done=resume", "Resumed."),
+    ("done=retry", "What had failed is queued again."),
     (
         "done=stale",
         "Nothing was decided, because what is held had changed. This is how it stands now.",
@@ -73,7 +76,9 @@ impl FromRequestParts<App> for Frame {
         let (place, outcome) = (Place::of(request), outcome.map(|(_, text)| *text));
         let mut frame = Self { place, attention, links: vec![], outcome };
 
-        let Attention { queue, failing, .. } = &frame.attention;
+        let Attention { queue, failing, paused, .. } = &frame.attention;
+        let channels =
+            [(*failing, "failing"), (paused.len(), "paused")].into_iter().find(|it| it.0 > 0);
         let section = request.uri.path().split('/').nth(1).filter(|it| *it != "beacons");
         let link = |(name, path, badge)| Link {
             name,
@@ -84,9 +89,10 @@ impl FromRequestParts<App> for Frame {
         let links = [
             ("Beacons", "", None),
             ("Review", "review", (!queue.is_empty()).then(|| (frame.held(), "waiting"))),
-            ("Channels", "channels", (*failing > 0).then(|| (failing.to_string(), "failing"))),
+            ("Channels", "channels", channels.map(|(count, word)| (count.to_string(), word))),
             ("Agents", "agents", None),
             ("Patterns", "patterns", None),
+            ("Actions", "actions", None),
         ];
         frame.links = links.map(link).into();
         Ok(frame)

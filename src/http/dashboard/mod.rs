@@ -2,6 +2,7 @@
 //!
 //! Every address in them is relative, so that they also work below a proxy's path.
 
+mod actions;
 mod agents;
 mod assets;
 mod beacon;
@@ -21,7 +22,7 @@ use axum::{
     Json, Router,
     extract::{FromRequest, Request, State},
     middleware,
-    response::{Html, IntoResponse, Response},
+    response::{Html, IntoResponse, Redirect, Response},
     routing::{get, post},
 };
 use serde::{Deserialize, de::DeserializeOwned};
@@ -37,11 +38,12 @@ type Answer = Result<Response, Refusal>;
 pub fn routes(app: &App) -> Router<App> {
     Router::new()
         .route("/", get(beacons::page))
-        .route("/beacons/{id}", get(beacon::page))
+        .route("/beacons/{id}", get(beacon::page).post(beacon::retry))
         .route("/review", get(review::page).post(review::decide))
-        .route("/channels", get(channels::page))
+        .route("/channels", get(channels::page).post(channels::control))
         .route("/agents", get(agents::page))
         .route("/patterns", get(patterns::page))
+        .route("/actions", get(actions::page))
         .route("/changes", get(changes))
         .route_layer(middleware::from_fn_with_state(app.clone(), session::require))
         .route("/sign-in", get(session::page).post(session::sign_in))
@@ -71,6 +73,12 @@ fn address(path: &str, parameters: &[(&str, &str)]) -> String {
     let given = parameters.iter().filter(|(_, value)| !value.is_empty());
     let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish();
     format!("./{path}{}{query}", if query.is_empty() { "" } else { "?" })
+}
+
+/// Leads from a form to a page that says what was `done`.
+fn go_on(path: &str, parameters: &[(&str, &str)], done: &str) -> Answer {
+    let parameters = [parameters, &[("done", done)]].concat();
+    Ok(Redirect::to(&address(path, &parameters)).into_response())
 }
 
 struct Form<T>(T);

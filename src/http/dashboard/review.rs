@@ -1,15 +1,13 @@
 //! The review queue: what approval would post, and the operator's decision.
 
 use askama::Template;
-use axum::{
-    extract::State,
-    response::{IntoResponse, Redirect},
-};
+use axum::{Extension, extract::State};
+use beacon_relay_client::api::Actor;
 use beacon_relay_protocol::{Digest, DocumentKind};
 use serde::Deserialize;
 use uuid::Uuid;
 
-use super::{Answer, App, Form, address, beacons::Card, frame::Frame, render, text};
+use super::{Answer, App, Form, address, beacons::Card, frame::Frame, go_on, render, text};
 use crate::{
     Decision,
     http::extract::Query,
@@ -138,15 +136,17 @@ pub struct Order {
     verdict: Verdict,
 }
 
-pub async fn decide(State(app): State<App>, Form(order): Form<Order>) -> Answer {
+pub async fn decide(
+    State(app): State<App>,
+    Extension(actor): Extension<Actor>,
+    Form(order): Form<Order>,
+) -> Answer {
     let threads = app.relay.held_threads(vec![order.beacon]).await?;
     let mut places: Vec<_> = threads.into_iter().flat_map(|thread| thread.places).collect();
     let held_on = places.len();
     places.retain(|place| order.channel.as_ref().is_none_or(|name| *name == place.channel.name));
     let id = order.beacon.to_string();
-    let back = |done: &str, beacon: &str| {
-        Ok(Redirect::to(&address("review", &[("beacon", beacon), ("done", done)])).into_response())
-    };
+    let back = |done: &str, beacon: &str| go_on("review", &[("beacon", beacon)], done);
     if places.is_empty() || fingerprint(&places) != order.shown {
         return back("stale", &id);
     }
@@ -155,7 +155,7 @@ pub async fn decide(State(app): State<App>, Form(order): Form<Order>) -> Answer 
         Verdict::Reject => (Decision::Reject, "reject"),
     };
     for place in &places {
-        app.relay.decide(&id, decision, Some(place.channel.name.clone())).await?;
+        app.relay.decide(&id, decision, Some(place.channel.name.clone()), &actor).await?;
     }
     // The operator stays with a beacon until all of its channels are decided.
     back(done, if places.len() < held_on { &id } else { "" })

@@ -9,6 +9,7 @@ use axum::{
     middleware::Next,
     response::{IntoResponse, Redirect},
 };
+use beacon_relay_client::api::{Actor, Via};
 use beacon_relay_protocol::{Digest, SecretKey, time::plus};
 use cookie::{Cookie, SameSite};
 use jiff::SignedDuration;
@@ -26,7 +27,7 @@ const LIFETIME: SignedDuration = SignedDuration::from_hours(12);
 /// The hash of a secret that the script keeps, and adds to every form. A browser sends the cookie
 /// to every port of a host but keeps the secret for one, so another server there cannot act with
 /// the cookie. Without the script the secret is empty.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct BrowserKey(Digest);
 
 impl BrowserKey {
@@ -34,6 +35,11 @@ impl BrowserKey {
         let key = url::form_urlencoded::parse(form).find(|(name, _)| name == "browser_key");
         Self(Digest::of(key.unwrap_or_default().1.as_bytes()))
     }
+}
+
+struct Session {
+    key: BrowserKey,
+    actor: Actor,
 }
 
 struct Sessions {
@@ -64,27 +70,31 @@ impl Sessions {
         Digest::of(self.node_key.sign(text.as_bytes()))
     }
 
-    fn open(&self, key: BrowserKey) -> String {
-        let claim = format!("{}.{}", plus(self.now, LIFETIME).as_second(), key.0);
+    fn write(&self, session: Session) -> String {
+        let name = hex::encode(session.actor.name.unwrap_or_default());
+        let claim = format!("{}.{}.{name}", plus(self.now, LIFETIME).as_second(), session.key.0);
         format!("{claim}.{}", self.seal(&claim))
     }
 
-    /// The key that a cookie was made for, if it is genuine and has not expired.
-    fn key_of(&self, value: &str) -> Option<Digest> {
+    /// `None` unless the cookie is genuine and has not expired.
+    fn read(&self, value: &str) -> Option<Session> {
         let (claim, seal) = value.rsplit_once('.')?;
-        let (expires, key) = claim.split_once('.')?;
+        let [expires, key, name] = claim.split('.').collect::<Vec<_>>()[..] else { return None };
         let is_genuine: bool = seal.parse::<Digest>().ok()?.0.ct_eq(&self.seal(claim).0).into();
-        key.parse().ok().filter(|_| {
-            is_genuine && expires.parse().is_ok_and(|it: i64| self.now.as_second() < it)
-        })
+        if !is_genuine || expires.parse::<i64>().ok()? <= self.now.as_second() {
+            return None;
+        }
+        let name = String::from_utf8(hex::decode(name).ok()?).ok().filter(|it| !it.is_empty());
+        let actor = Actor { via: Via::Dashboard, name };
+        Some(Session { key: BrowserKey(key.parse().ok()?), actor })
     }
 
-    fn keys_in(&self, headers: &HeaderMap) -> Vec<Digest> {
+    fn find(&self, headers: &HeaderMap) -> Option<Session> {
         let lines = headers.get_all(header::COOKIE).into_iter();
         // Another program on this host may have set a cookie that is not ASCII.
         let lines = lines.map(|line| String::from_utf8_lossy(line.as_bytes()).into_owned());
         let (name, cookies) = (self.name(), lines.flat_map(Cookie::split_parse).flatten());
-        cookies.filter(|it| it.name() == name).filter_map(|it| self.key_of(it.value())).collect()
+        cookies.filter(|it| it.name() == name).find_map(|it| self.read(it.value()))
     }
 
     /// With no `Path`, it goes to the directory that the dashboard is served in.
@@ -99,16 +109,23 @@ impl Sessions {
     }
 }
 
-/// Lets in a session, or the operator's token as the API takes it.
+/// Lets in a session, or the operator's token as the API takes it. The pages get an [`Actor`].
 pub async fn require(State(app): State<App>, request: Request, next: Next) -> Answer {
     let (mut parts, body) = request.into_parts();
-    let keys = Sessions::of(&app)?.keys_in(&parts.headers);
-    if keys.is_empty() {
-        Bearer::from_request_parts(&mut parts, &app).await?.require(Role::Operator)?;
-    } else if parts.extensions.get().is_some_and(|BrowserKey(key)| !keys.contains(key)) {
-        let detail = "the browser no longer has the key of this session; sign out and in again";
-        return Err(Refusal::new(403, "forbidden", detail));
-    }
+    let actor = match Sessions::of(&app)?.find(&parts.headers) {
+        Some(session)
+            if parts.extensions.get::<BrowserKey>().is_some_and(|key| *key != session.key) =>
+        {
+            let detail = "the browser no longer has the key of this session; sign out and in again";
+            return Err(Refusal::new(403, "forbidden", detail));
+        }
+        Some(session) => session.actor,
+        None => {
+            Bearer::from_request_parts(&mut parts, &app).await?.require(Role::Operator)?;
+            Actor::unnamed(Via::Dashboard)
+        }
+    };
+    parts.extensions.insert(actor);
     vouch();
     Ok(next.run(Request::from_parts(parts, body)).await)
 }
@@ -136,6 +153,8 @@ pub async fn page(parts: Parts) -> Answer {
 pub struct SignIn {
     token: String,
     #[serde(default)]
+    name: String,
+    #[serde(default)]
     next: String,
 }
 
@@ -155,8 +174,13 @@ pub async fn sign_in(
         let page = SignInPage { place, next, was_refused: true, may_have_session: false };
         return Ok((StatusCode::FORBIDDEN, render(&page)?).into_response());
     }
-    tracing::info!("the operator signed in to the dashboard");
-    let cookie = sessions.cookie(sessions.open(key), LIFETIME, &parts.headers);
+    let actor = match form.name.trim() {
+        "" => Actor::unnamed(Via::Dashboard),
+        name => Actor::named(Via::Dashboard, name)
+            .map_err(|error| Refusal::new(400, "malformed", error.to_string()))?,
+    };
+    tracing::info!(by = actor.name, "the operator signed in to the dashboard");
+    let cookie = sessions.cookie(sessions.write(Session { key, actor }), LIFETIME, &parts.headers);
     Ok(([(header::SET_COOKIE, cookie)], Redirect::to(&next)).into_response())
 }
 

@@ -4,7 +4,10 @@ use beacon_relay_client::api::{DeliveryState, EchoDetail, Sighting};
 use beacon_relay_protocol::{DocumentKind, escalation::State};
 use jiff::Timestamp;
 
-use super::text::{self, Moment, Post};
+use super::{
+    actions,
+    text::{self, Moment, Post},
+};
 use crate::{relay::views::history::History, store::deliveries::Delivery};
 
 /// The page's table has the others.
@@ -14,7 +17,7 @@ pub struct Entry {
     pub when: Moment,
     pub what: String,
     pub post: Option<Post>,
-    /// One of the few that decide the beacon's state.
+    /// It decides the beacon's state, or a person did it.
     pub is_milestone: bool,
     pub is_first_of_its_day: bool,
 }
@@ -67,6 +70,9 @@ pub fn of(history: &History, now: Timestamp) -> Vec<Entry> {
     entries.extend(detail.sightings.iter().map(|seen| Entry {
         post: own_post(seen),
         ..step(seen.seen_at, format!("Beacon {}", way(seen)))
+    }));
+    entries.extend(history.actions.iter().rev().map(|action| {
+        milestone(action.at, &format!("{} by {}", actions::what(action), actions::who(action)))
     }));
     let (own, following): (Vec<_>, Vec<_>) =
         history.deliveries.iter().partition(|it| it.kind == DocumentKind::Beacon);

@@ -6,7 +6,7 @@ use beacon_relay_protocol::time::plus;
 use jiff::Timestamp;
 use uuid::Uuid;
 
-use crate::{Refusal, Relay};
+use crate::{Refusal, Relay, relay::controls::Pauses};
 
 /// The review queue reaches this many held deliveries back, on each channel.
 pub const HELD_READ: u32 = 500;
@@ -22,6 +22,7 @@ pub struct Attention {
     pub queue_is_cut: bool,
     /// Channels and recipients of notices.
     pub failing: usize,
+    pub paused: Vec<String>,
 }
 
 pub struct Totals {
@@ -32,8 +33,8 @@ pub struct Totals {
 
 impl Relay {
     pub(crate) async fn attention(&self) -> Result<Attention, Refusal> {
-        let channels = self.settings.channels.clone();
-        let failing = channels.iter().cloned().chain(self.notice_channels()).filter(|channel| {
+        let (channels, with_lanes) = (self.settings.channels.clone(), self.channels_and_lanes());
+        let failing = with_lanes.iter().filter(|channel| {
             let health = channel.health();
             health.sending.is_some() || health.listening.is_some()
         });
@@ -51,7 +52,10 @@ impl Relay {
             });
             let mut queue: Vec<Uuid> = held.into_iter().map(|(id, _)| id).collect();
             queue.dedup();
-            Ok(Attention { now, last_event: db.head()?.last_event, queue, queue_is_cut, failing })
+            let pauses = Pauses::read(db)?;
+            let paused = with_lanes.iter().map(|it| it.name.clone()).filter(|it| pauses.covers(it));
+            let (last_event, paused) = (db.head()?.last_event, paused.collect());
+            Ok(Attention { now, last_event, queue, queue_is_cut, failing, paused })
         })
         .await
     }

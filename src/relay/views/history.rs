@@ -1,11 +1,13 @@
 //! A beacon with the times at which things happened to it.
 
-use beacon_relay_client::api::BeaconDetail;
+use beacon_relay_client::api::{Action, BeaconDetail};
 use beacon_relay_protocol::escalation::Rules;
 use jiff::Timestamp;
 
 use super::{detail, find};
 use crate::{Refusal, Relay, store::deliveries::Delivery};
+
+const ACTIONS_SHOWN: u32 = 100;
 
 pub struct History {
     pub detail: BeaconDetail,
@@ -16,6 +18,8 @@ pub struct History {
     pub escalated_at: Option<Timestamp>,
     /// Of the beacon, its summary, its evidence and its notices.
     pub deliveries: Vec<Delivery>,
+    /// What operators did to it, newest first.
+    pub actions: Vec<Action>,
 }
 
 impl Relay {
@@ -28,6 +32,7 @@ impl Relay {
                 rules: row.rules,
                 escalated_at: db.tally(row.seq)?.and_then(|tally| tally.escalated_at),
                 deliveries: db.deliveries_of(row.seq)?,
+                actions: db.actions_before(i64::MAX, Some(row.beacon_id), ACTIONS_SHOWN)?,
                 document: row.document,
             })
         })

@@ -119,7 +119,7 @@ try {
   assert.equal(await page.evaluate(() => document.cookie), "");
   await approveIt(page);
   await rejectWithoutScript();
-  for (const path of ["channels", "agents", "patterns"]) {
+  for (const path of ["channels", "agents", "patterns", "actions"]) {
     await page.goto(`${url}/${path}`);
     await checkAccessible(page);
   }

@@ -22,7 +22,13 @@ impl Visitor {
     pub async fn signed_in(node: &Node) -> Self {
         let mut visitor = Self::new(node);
         let token = node.data_dir.token(Role::Operator).unwrap();
-        visitor.keep_cookie(&visitor.post("sign-in", &[("token", &token)]).send().await.unwrap());
+        visitor.keep_cookie(
+            &visitor
+                .post("sign-in", &[("token", &token), ("name", "Night shift")])
+                .send()
+                .await
+                .unwrap(),
+        );
         visitor
     }
 
@@ -56,19 +62,22 @@ impl Visitor {
 
     /// Presses the first button with this text, and returns the page that it leads to.
     pub async fn press(&self, page: &Page, label: &str) -> Page {
-        let button = format!("<button([^>]*)>{}</button>", regex::escape(label));
+        let pressed = |form: Page| {
+            let mut buttons = form.all("(?s)(<button.*?</button>)").into_iter();
+            Some((buttons.find(|button| as_read(button) == label)?, form))
+        };
         let forms = page.all(r#"(?s)(<form[^>]*method="post".*?</form>)"#).into_iter().map(Page);
-        let form = forms.into_iter().find(|form| !form.all(&button).is_empty());
-        let form = form.unwrap_or_else(|| panic!("no button {label:?} in {}", page.0));
-        let sent =
-            Page([form.all("(<input[^>]*>)").concat(), form.all(&button).remove(0)].concat());
+        let found = forms.into_iter().find_map(pressed);
+        let (button, form) = found.unwrap_or_else(|| panic!("no button {label:?} in {}", page.0));
+        let sent = Page(form.all("(<input[^>]*>)").concat() + &button);
         let (names, values) = (sent.texts(r#"name="([^"]*)""#), sent.texts(r#"value="([^"]*)""#));
         let fields: Vec<_> =
             names.iter().zip(&values).map(|(n, v)| (n.as_str(), v.as_str())).collect();
         let request = self.post(&form.texts(r#"action="([^"]*)""#)[0], &fields);
         let answer = request.header(header::ORIGIN, &self.url).send().await.unwrap();
         assert_eq!(answer.status(), 303, "{label}");
-        self.open(answer.headers()[header::LOCATION].to_str().unwrap()).await
+        let next = answer.url().join(answer.headers()[header::LOCATION].to_str().unwrap()).unwrap();
+        self.open(&next.as_str()[self.url.len() + 1..]).await
     }
 }
 
