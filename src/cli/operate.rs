@@ -43,7 +43,8 @@ pub async fn status(context: &Context) -> Result<()> {
             .row(["Node key", &status.node_key])
             .row(["Log entries", &status.log_size.to_string()])
             .row(["Kept aside", &status.kept_aside.to_string()])
-            .row(["Listed agents", &status.agents.to_string()]);
+            .row(["Listed agents", &status.agents.to_string()])
+            .reload_status(&status.reload);
         if status.all_paused {
             text.row(["Paused", "by default, new channels too; `beacon-relay resume` ends it"]);
         }
