@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use uuid::Uuid;
 
-use super::{Db, Result};
+use super::{Db, Result, records::Stored};
 
 impl Db<'_> {
     /// For each of a channel's latest held deliveries, the beacon's id and when it is decided.
@@ -41,6 +41,17 @@ impl Db<'_> {
                    WHERE seq IN (SELECT seq FROM records WHERE aside_rank IS NOT NULL)
                    GROUP BY +agent_id ORDER BY 1 DESC LIMIT ?";
         self.all(sql, &[&limit])
+    }
+
+    /// From when the latest `count` beacons of this one's type were signed, within its pattern's span.
+    pub fn start_of_latest(self, beacon: &Stored, count: u32) -> Result<Timestamp> {
+        let sql =
+            "SELECT signed_at FROM records WHERE request_type = ? AND signed_at BETWEEN ? AND ?
+                   ORDER BY signed_at DESC LIMIT 1 OFFSET ?";
+        let window = beacon.window();
+        let start = self
+            .first(sql, &[&beacon.request_type, &window.pattern_from, &window.closes_at, &count])?;
+        Ok(start.unwrap_or(window.pattern_from))
     }
 
     /// In the order of their bytes.

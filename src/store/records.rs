@@ -194,16 +194,21 @@ impl Db<'_> {
 
     /// One copy of each other beacon in this one's pattern, up to the number that lowers the threshold.
     pub fn pattern_of(self, beacon: &Stored) -> Result<Vec<Digest>> {
+        self.pattern_since(beacon, beacon.window().pattern_from)
+    }
+
+    /// The same, among the beacons signed at or after `from`.
+    pub fn pattern_since(self, beacon: &Stored, from: Timestamp) -> Result<Vec<Digest>> {
         let sql = "SELECT DISTINCT digest FROM records
                    WHERE request_type = ? AND signed_at BETWEEN ? AND ? AND trusted = 1 AND digest <> ?
                    AND seen_at <= ? AND COALESCE(listed_at, 0) <= ? LIMIT ?";
         let (window, others) = (beacon.window(), beacon.rules.pattern_count.saturating_sub(1));
-        let Window { pattern_from, closes_at, decides_at, .. } = &window;
+        let Window { closes_at, decides_at, .. } = &window;
         self.all(
             sql,
             &[
                 &beacon.request_type,
-                pattern_from,
+                &from,
                 closes_at,
                 &beacon.digest,
                 decides_at,

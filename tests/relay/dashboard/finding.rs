@@ -93,3 +93,15 @@ async fn the_chart_counts_trusted_beacons_in_the_pattern_window_against_the_thre
     assert!(lines[0].starts_with("0.00,100.00 "), "{}", lines[0]);
     assert!(lines[0].ends_with(&format!(",100.00 100.00,{threshold}")), "{}", lines[0]);
 }
+
+#[tokio::test]
+async fn a_closed_beacon_keeps_the_threshold_of_its_pattern_and_late_arrivals_make_none() {
+    let mut rig = Rig::start("", &[]).await;
+    for number in 0..10 {
+        hand_in(&rig, signed(&rig, AUTHOR, "fraud", &format!("timely {number}"), 0)).await;
+        hand_in(&rig, signed(&rig, AUTHOR, "spam", &format!("late {number}"), 1)).await;
+    }
+    rig.pass(60).await;
+    let page = Visitor::signed_in(&rig).await.open("?show=closed").await;
+    assert_eq!(page.all("</span>(0 of [0-9])"), [["0 of 2"; 10], ["0 of 3"; 10]].concat());
+}
