@@ -14,13 +14,15 @@ use super::{
     timeline,
 };
 use crate::{
+    config::Key,
     http::extract::Query,
     relay::views::agents::{ASIDE_SHOWN, AsideAgent},
 };
 
 struct Listed {
     id: String,
-    has_shared_secret: bool,
+    /// The kind of each, and its state unless it is valid.
+    keys: Vec<(&'static str, Option<&'static str>)>,
     is_local: bool,
     is_notified: bool,
     last_beacon: Option<Moment>,
@@ -76,8 +78,12 @@ pub async fn page(State(app): State<App>, frame: Frame, Query(start): Query<Star
     let agents = app.relay.agents(start.after).await?;
     let now = frame.now();
     let moment = |at| Moment::new(at, now);
+    let key = |key: &Key| {
+        let kind = if key.public_key.is_some() { "Ed25519" } else { "shared secret" };
+        (kind, Some(key.state(now)).filter(|state| *state != "valid"))
+    };
     let listed = agents.listed.into_iter().map(|(agent, last_beacon)| Listed {
-        has_shared_secret: agent.hmac_secret.is_some(),
+        keys: agent.keys.iter().map(key).collect(),
         is_local: agent.local,
         is_notified: agent.notify_url.is_some(),
         last_beacon: last_beacon.map(moment),

@@ -28,6 +28,7 @@ struct Page {
     frame: Frame,
     rows: Vec<Row>,
     status: Status,
+    loaded: Moment,
     log_size: String,
 }
 
@@ -50,7 +51,8 @@ pub async fn page(State(app): State<App>, frame: Frame) -> Answer {
         status,
     };
     let rows = std::mem::take(&mut status.channels).into_iter().map(row).collect();
-    render(&Page { rows, log_size: text::number(status.log_size), status, frame })
+    let loaded = Moment::new(status.reload.loaded_at, frame.now());
+    render(&Page { rows, loaded, log_size: text::number(status.log_size), status, frame })
 }
 
 #[derive(Deserialize)]

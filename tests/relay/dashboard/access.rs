@@ -54,10 +54,12 @@ async fn signing_in_leads_back_to_the_page_asked_for_and_never_to_another_host()
 }
 
 #[tokio::test]
-async fn a_session_outlasts_a_restart_and_ends_with_time_or_with_the_token() {
+async fn a_session_outlasts_a_restart_and_a_reload_and_ends_with_time_or_with_the_token() {
     let mut rig = Rig::start("", &[]).await;
     let visitor = Visitor::signed_in(&rig).await;
     rig.restart().await;
+    rig.relist(|config| format!("[escalation]\nthreshold = 4\n{config}")).await;
+    visitor.open("patterns").await.says(&["2 echoes instead of 4"]);
     rig.clock.advance(SignedDuration::from_mins(12 * 60 - 1));
     assert_eq!(status(visitor.get("")).await, 200);
     rig.clock.advance(SignedDuration::from_mins(1));
