@@ -60,6 +60,7 @@ fn routes() -> OpenApiRouter<App> {
         .routes(routes!(streams::feed))
         .routes(routes!(streams::events))
         .merge(operations::routes())
+        .merge(rendezvous::operator_routes())
         .routes(routes!(reloading::reload))
         .merge(metrics::routes())
         .routes(routes!(alive))
