@@ -22,7 +22,7 @@ pub fn what(action: &Action) -> String {
         "pause" => ("Paused", ""),
         "resume" => ("Resumed", ""),
         "rescan" => ("Rescanned", ""),
-        other => return text::visible(other),
+        other => return format!("Ran {}", text::visible(other)),
     };
     let channel = action.channel.as_deref().map_or("all channels".into(), text::agent);
     format!("{verb}{preposition} {channel}")

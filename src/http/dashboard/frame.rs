@@ -47,6 +47,7 @@ const OUTCOMES: &[(&str, &str)] = &[
     ("done=approve", "Approved."),
     ("done=reject", "Rejected."),
     ("done=pause", "Paused. Beacons are still taken in, and wait until you resume."),
+    ("done=change", "Saved."),
     ("done=resume", "Resumed."),
     ("done=retry", "What had failed is queued again."),
     (
@@ -66,6 +67,11 @@ impl Frame {
     }
 }
 
+/// A badge for the first of `counts` that is not 0.
+fn first_of(counts: [(u64, &'static str); 2]) -> Option<(String, &'static str)> {
+    counts.into_iter().find(|it| it.0 > 0).map(|(count, word)| (text::number(count), word))
+}
+
 impl FromRequestParts<App> for Frame {
     type Rejection = Refusal;
 
@@ -76,9 +82,8 @@ impl FromRequestParts<App> for Frame {
         let (place, outcome) = (Place::of(request), outcome.map(|(_, text)| *text));
         let mut frame = Self { place, attention, links: vec![], outcome };
 
-        let Attention { queue, failing, paused, .. } = &frame.attention;
-        let channels =
-            [(*failing, "failing"), (paused.len(), "paused")].into_iter().find(|it| it.0 > 0);
+        let Attention { queue, failing, paused, inbox, .. } = &frame.attention;
+        let channels = first_of([(*failing as u64, "failing"), (paused.len() as u64, "paused")]);
         let section = request.uri.path().split('/').nth(1).filter(|it| *it != "beacons");
         let link = |(name, path, badge)| Link {
             name,
@@ -86,15 +91,19 @@ impl FromRequestParts<App> for Frame {
             is_current: path == section.unwrap_or_default(),
             badge,
         };
-        let links = [
+        let mut links = vec![
             ("Beacons", "", None),
             ("Review", "review", (!queue.is_empty()).then(|| (frame.held(), "waiting"))),
-            ("Channels", "channels", channels.map(|(count, word)| (count.to_string(), word))),
+            ("Channels", "channels", channels),
             ("Agents", "agents", None),
             ("Patterns", "patterns", None),
             ("Actions", "actions", None),
         ];
-        frame.links = links.map(link).into();
+        if let Some(waiting) = inbox {
+            let badge = first_of([(waiting.imminent, "imminent"), (waiting.all, "waiting")]);
+            links.insert(2, ("Inbox", "inbox", badge));
+        }
+        frame.links = links.into_iter().map(link).collect();
         Ok(frame)
     }
 }

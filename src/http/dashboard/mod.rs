@@ -11,6 +11,7 @@ mod channels;
 mod chart;
 mod frame;
 mod guard;
+mod inbox;
 mod patterns;
 mod review;
 mod session;
@@ -43,6 +44,8 @@ pub fn routes(app: &App) -> Router<App> {
         .route("/channels", get(channels::page).post(channels::control))
         .route("/agents", get(agents::page))
         .route("/patterns", get(patterns::page))
+        .route("/inbox", get(inbox::page).post(inbox::control))
+        .route("/inbox/{id}", get(inbox::entry))
         .route("/actions", get(actions::page))
         .route("/changes", get(changes))
         .route_layer(middleware::from_fn_with_state(app.clone(), session::require))

@@ -55,7 +55,8 @@ impl Sessions {
             tracing::warn!("nobody can sign in: {error:#}");
             Refusal::new(503, "storage", "the relay cannot read operator.token; its log says why")
         })?;
-        let (node_key, now) = (app.relay.settings.node_key.clone(), app.relay.clock().now());
+        let (node_key, now) =
+            (SecretKey::clone(&app.relay.settings.node_key), app.relay.clock().now());
         Ok(Self { token: Digest::of(token), node_key, now })
     }
 

@@ -2,11 +2,16 @@
 
 use std::cmp::Reverse;
 
+use beacon_relay_client::api::Protocol;
 use beacon_relay_protocol::time::plus;
 use jiff::Timestamp;
 use uuid::Uuid;
 
-use crate::{Refusal, Relay, relay::controls::Pauses};
+use crate::{
+    Refusal, Relay,
+    relay::controls::Pauses,
+    store::{Db, Result, inbox::priorities},
+};
 
 /// The review queue reaches this many held deliveries back, on each channel.
 pub const HELD_READ: u32 = 500;
@@ -23,6 +28,26 @@ pub struct Attention {
     /// Channels and recipients of notices.
     pub failing: usize,
     pub paused: Vec<String>,
+    /// Absent while no protocol is enabled and nothing ever came.
+    pub inbox: Option<Waiting>,
+}
+
+/// Entries of the inbox that are not yet handled. Its quotas bound them.
+pub struct Waiting {
+    pub all: u64,
+    pub imminent: u64,
+}
+
+impl Waiting {
+    fn read(db: Db<'_>) -> Result<Self> {
+        let count = |imminent| -> Result<u64> {
+            Protocol::ALL
+                .into_iter()
+                .map(|it| db.count_waiting_letters(it, &priorities(imminent)))
+                .sum()
+        };
+        Ok(Self { all: count(None)?, imminent: count(Some(true))? })
+    }
 }
 
 pub struct Totals {
@@ -39,6 +64,7 @@ impl Relay {
             health.sending.is_some() || health.listening.is_some()
         });
         let failing = failing.count();
+        let takes_letters = self.settings.config.rendezvous.served().next().is_some();
         self.read(move |db, now| {
             let (mut held, mut queue_is_cut) = (vec![], false);
             for channel in &channels {
@@ -55,7 +81,9 @@ impl Relay {
             let pauses = Pauses::read(db)?;
             let paused = with_lanes.iter().map(|it| it.name.clone()).filter(|it| pauses.covers(it));
             let (last_event, paused) = (db.head()?.last_event, paused.collect());
-            Ok(Attention { now, last_event, queue, queue_is_cut, failing, paused })
+            let has_inbox = takes_letters || db.last_letter_seq()? > 0;
+            let inbox = has_inbox.then(|| Waiting::read(db)).transpose()?;
+            Ok(Attention { now, last_event, queue, queue_is_cut, failing, paused, inbox })
         })
         .await
     }

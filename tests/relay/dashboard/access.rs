@@ -8,8 +8,18 @@ use serde_json::json;
 use super::visitor::{Page, Visitor, status};
 use crate::rules::rig::{AUTHOR, Rig, sink};
 
-const PAGES: [&str; 8] =
-    ["", "review", "channels", "agents", "patterns", "actions", "beacons/0123", "changes?after=-1"];
+const PAGES: [&str; 10] = [
+    "",
+    "review",
+    "channels",
+    "agents",
+    "patterns",
+    "actions",
+    "inbox",
+    "inbox/0123",
+    "beacons/0123",
+    "changes?after=-1",
+];
 
 #[tokio::test]
 async fn only_the_operator_token_signs_in() {

@@ -97,6 +97,17 @@ async function approveIt(page) {
   assert.equal(await ask("deliver"), 2, "the beacon and its summary");
 }
 
+async function readANote(page) {
+  await ask(`note ${MARKUP}`);
+  await page.getByRole("link", { name: "Inbox" }).click();
+  const note = page.getByRole("link", { name: MARKUP });
+  await note.waitFor();
+  await checkAccessible(page);
+  await note.click();
+  await page.getByRole("definition").filter({ hasText: MARKUP }).waitFor();
+  await checkAccessible(page);
+}
+
 async function rejectWithoutScript() {
   const page = await newPage({ javaScriptEnabled: false });
   await signIn(page, "/review", token);
@@ -118,6 +129,7 @@ try {
   await watchABeaconEscalate(page);
   assert.equal(await page.evaluate(() => document.cookie), "");
   await approveIt(page);
+  await readANote(page);
   await rejectWithoutScript();
   for (const path of ["channels", "agents", "patterns", "actions"]) {
     await page.goto(`${url}/${path}`);

@@ -9,14 +9,17 @@ use tokio::{
     process::Command,
 };
 
-use crate::rules::rig::{ALLIES, AUTHOR, DECISION, Rig, sink};
+use crate::{
+    rendezvous::site::{ALL, NOTES, Stranger, note},
+    rules::rig::{ALLIES, AUTHOR, DECISION, Rig, sink},
+};
 
 #[tokio::test]
 #[ignore = "needs Chromium; .ci/live/browser runs it"]
 async fn live_browser_signs_in_watches_a_beacon_escalate_and_approves_it() {
     let script = std::env::var("BEACON_RELAY_TEST_BROWSER").expect("BEACON_RELAY_TEST_BROWSER");
     let forum = sink();
-    let mut rig = Rig::start("", &[("forum", &forum, json!({"publish": "review"}))]).await;
+    let mut rig = Rig::start(ALL, &[("forum", &forum, json!({"publish": "review"}))]).await;
     let mut browser = Command::new("node")
         .args([&script, &rig.url, &rig.data_dir.token(Role::Operator).unwrap()])
         .stdin(Stdio::piped())
@@ -31,6 +34,7 @@ async fn live_browser_signs_in_watches_a_beacon_escalate_and_approves_it() {
     while let Some(request) = requests.next_line().await.unwrap() {
         match request.split_once(' ').unwrap_or((&request, "")) {
             ("send", reason) => beacons.push(rig.hand_in(AUTHOR, reason).await),
+            ("note", text) => _ = Stranger::at(&rig.url).post(NOTES, note(text)).await.id(),
             ("echo", _) => rig.echo_by(&beacons[0], &ALLIES).await,
             ("decide", _) => rig.pass(DECISION).await,
             ("deliver", _) => rig.settle().await,

@@ -61,7 +61,9 @@ function update(shown, fresh) {
 function offerReload() {
   const region = document.getElementById("changed");
   if (!region || region.hasChildNodes()) return;
-  const link = Object.assign(document.createElement("a"), { href: location.href.split("#")[0] });
+  const address = Object.assign(new URL(location.href), { hash: "" });
+  address.searchParams.delete("done");
+  const link = Object.assign(document.createElement("a"), { href: address.href });
   link.append("This page has changed. Show it as it is now");
   region.append(link);
 }
