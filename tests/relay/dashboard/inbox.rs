@@ -28,7 +28,7 @@ async fn imminent_risk_comes_first_and_the_text_is_inert_and_can_be_read_whole()
     let visitor = Visitor::signed_in(&site).await;
 
     let (list, entry) = (visitor.open("inbox").await, visitor.open(&format!("inbox/{id}")).await);
-    assert_eq!(list.reasons(), [&long[..200], "A note", "A signal"]);
+    assert_eq!(list.reasons(), [long[..200].trim_end(), "A note", "A signal"]);
     list.says(&["Inbox 1 imminent", "imminent risk"]);
     entry.says(&["continuity.risk imminent", "message <a href", "word the end"]);
     assert!([&list, &entry].iter().all(|page| !page.0.contains("href=\"http")));
