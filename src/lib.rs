@@ -3,6 +3,7 @@
 //! [`Relay`] is the whole daemon. Register a [`BroadcastChannel`](channel::BroadcastChannel) of
 //! your own in [`Kinds`] and the configuration can name it; `examples/custom_channel.rs` does.
 
+pub mod backup;
 pub mod cli;
 pub mod config;
 mod data_dir;

@@ -2,6 +2,7 @@
 
 mod agents;
 mod archive;
+mod backup;
 mod browse;
 mod check;
 mod context;

@@ -2,7 +2,7 @@
 
 mod agents;
 mod channels;
-mod contact;
+pub(crate) mod contact;
 mod database;
 mod file;
 mod rendezvous;

@@ -15,7 +15,7 @@ mod leases;
 mod ledger;
 mod lines;
 mod mirror;
-mod notices;
+pub(crate) mod notices;
 mod outbox;
 mod pointers;
 pub(crate) mod views;
@@ -56,7 +56,7 @@ pub struct Shared {
     pub(crate) store: Store,
     pub(crate) settings: Arc<Settings>,
     pub(crate) data_dir: DataDir,
-    config_file: ConfigFile,
+    pub(crate) config_file: ConfigFile,
     listing: Sender<Arc<Listing>>,
     rate_limit: RateLimit,
     recipients: notices::Recipients,
@@ -190,7 +190,7 @@ impl From<Invalid> for Refusal {
 }
 
 /// Runs CPU-bound work off the runtime's threads.
-async fn compute<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+pub(crate) async fn compute<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     tokio::task::spawn_blocking(work)
         .await
         .unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))

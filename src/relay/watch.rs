@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use super::{
     Channel, Relay,
     mirror::Run,
+    notices::Alarm,
     workers::{Backoff, Next},
 };
 use crate::store::{Result, StoreError, Topic, readers::Reading};
@@ -20,6 +21,7 @@ pub struct Watcher {
     /// Names the cursor: the channel's own, or that of a mirror which runs once.
     reader: String,
     backoff: Backoff,
+    alarm: Alarm,
     /// When the reading that has not yet caught up began.
     round_began_at: Option<Timestamp>,
     is_live: bool,
@@ -45,6 +47,7 @@ impl Watcher {
             channel: channel.clone(),
             reader: channel.name.clone(),
             backoff: Backoff::default(),
+            alarm: Alarm::new(&channel.name, "listening"),
             round_began_at: None,
             is_live: false,
             unsaved: None,
@@ -69,6 +72,7 @@ impl Watcher {
             &mut self.channel.health().listening,
             now,
         );
+        self.alarm.note(&self.relay, read.as_ref().err()).await?;
         self.is_live = matches!(read, Ok(Progress::Live));
         Ok(match read {
             Ok(Progress::Live) if may_wait => Next::Again,

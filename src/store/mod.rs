@@ -13,12 +13,14 @@ mod health;
 pub(crate) mod leases;
 mod listing;
 pub(crate) mod log;
+mod notices;
 #[cfg(feature = "postgres")]
 mod postgres;
 pub(crate) mod readers;
 pub(crate) mod records;
 pub(crate) mod sightings;
 mod signals;
+pub(crate) mod snapshot;
 mod sql;
 mod sqlite;
 pub(crate) mod tallies;

@@ -14,7 +14,7 @@ use crate::{
         controls::Pauses,
         ledger::{self, Fate},
         lines::RECORDS_PER_WRITE,
-        notices::CONTACT,
+        notices::CONTACT_LANES,
     },
     store::{self, Db, deliveries::Delivery},
 };
@@ -106,9 +106,10 @@ impl Relay {
 
     /// The process may end with the run, and the contact should hear of missing funds first.
     async fn await_notices(&self) -> store::Result<()> {
-        while self.store.read(|db| db.count_unfinished(CONTACT, DeliveryState::Pending)).await? > 0
-        {
-            tokio::time::sleep(BETWEEN_LOOKS).await;
+        for lane in CONTACT_LANES {
+            while self.store.read(|db| db.oldest_pending(lane)).await?.is_some() {
+                tokio::time::sleep(BETWEEN_LOOKS).await;
+            }
         }
         Ok(())
     }

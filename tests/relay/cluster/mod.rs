@@ -1,6 +1,7 @@
 //! Several processes of the real binary on one PostgreSQL.
 
 mod connecting;
+mod controls;
 mod failures;
 mod moving;
 mod sharing;

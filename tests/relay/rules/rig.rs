@@ -184,7 +184,9 @@ impl Rig {
     }
 
     pub fn notices(&self, event: &str) -> Vec<Value> {
-        self.contact.bodies().into_iter().filter(|notice| notice["event"] == event).collect()
+        let unpacked = |body: Value| body["notices"].as_array().cloned().unwrap_or(vec![body]);
+        let all = self.contact.bodies().into_iter().flat_map(unpacked);
+        all.filter(|notice| notice["event"] == event).collect()
     }
 }
 
