@@ -1,72 +1,76 @@
-//! `check`
+//! `check` and `test-notice`
 
 use anyhow::{Result, anyhow};
-use beacon_relay_client::api::Publish;
+use beacon_relay_client::api::{Checked, Publish};
 use futures_util::future::join_all;
-use serde::Serialize;
 
-use super::{Context, Reported};
-use crate::location;
+use super::{Context, Reported, controls::By};
+use crate::{
+    Role, location,
+    relay::{Channel, Settings, notices},
+};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Only this channel
+    /// Only this channel, or `contact`
     channel: Option<String>,
-}
-
-#[derive(Serialize)]
-struct Checked {
-    name: String,
-    ok: bool,
-    details: Vec<String>,
 }
 
 pub async fn run(context: &Context, args: Args) -> Result<()> {
     let settings = context.settings()?;
     context.config_file()?.listing(&context.data_dir)?;
     location::check(&context.data_dir, &context.config_file()?)?;
-    let channels = match &args.channel {
+    let (channels, with_contact) = match args.channel.as_deref() {
+        None => (&settings.channels[..], true),
+        Some("contact") if settings.config.contact.is_some() => (&[][..], true),
         Some(name) => {
-            std::slice::from_ref(settings.named_channel(name).map_err(|cause| anyhow!(cause))?)
+            let named = settings.named_channel(name).map_err(|cause| anyhow!(cause))?;
+            (std::slice::from_ref(named), false)
         }
-        None => &settings.channels,
     };
-    let checks = channels.iter().map(|channel| async {
-        let reviews =
-            [channel.policy.publish, channel.policy.publish_echoes].contains(&Publish::Review);
-        let (mut ok, mut details) = match &channel.adapter {
-            Some(adapter) => adapter
-                .check()
-                .await
-                .map_or_else(|error| (false, vec![error.message]), |lines| (true, lines)),
-            None => (
-                true,
-                vec![
-                    if settings.config.feed_is_public {
-                        "anyone can read it"
-                    } else {
-                        "reading it needs a token"
-                    }
-                    .into(),
-                ],
-            ),
-        };
-        if reviews && settings.config.contact.is_none() {
-            details.push(
-                "it holds posts for review, and nobody would be told: add a [contact]".into(),
-            );
-            ok = false;
-        }
-        Checked { name: channel.name.clone(), ok, details }
-    });
-    let checked = join_all(checks).await;
-    let ok = checked.iter().all(|channel| channel.ok);
-    context.print(&serde_json::json!({"ok": ok, "channels": checked}), |text| {
-        for channel in &checked {
-            let mut details = channel.details.iter().map(String::as_str);
+    let (channels, contact) = tokio::join!(
+        join_all(channels.iter().map(|channel| check_channel(channel, &settings))),
+        async { if with_contact { notices::check_contact(&settings).await } else { vec![] } },
+    );
+    report(context, &channels, &contact)
+}
+
+/// Goes through the running relay, whose environment and network may differ from this command's.
+pub async fn test_notice(context: &Context, by: By) -> Result<()> {
+    let results = if context.url.is_some() || context.is_running() {
+        context.client(Role::Operator)?.acting_as(by.actor()).test_notice().await?
+    } else {
+        notices::test_contact(&context.settings()?).await?
+    };
+    report(context, &[], &results)
+}
+
+async fn check_channel(channel: &Channel, settings: &Settings) -> Checked {
+    let result = match &channel.adapter {
+        Some(adapter) => adapter.check().await,
+        None if settings.config.feed_is_public => Ok(vec!["anyone can read it".into()]),
+        None => Ok(vec!["reading it needs a token".into()]),
+    };
+    let (mut ok, mut details) = (result.is_ok(), result.unwrap_or_else(|it| vec![it.message]));
+    let reviews =
+        [channel.policy.publish, channel.policy.publish_echoes].contains(&Publish::Review);
+    if reviews && settings.config.contact.is_none() {
+        details.push("it holds posts for review, and nobody would be told: add a [contact]".into());
+        ok = false;
+    }
+    Checked { name: channel.name.clone(), ok, details }
+}
+
+fn report(context: &Context, channels: &[Checked], contact: &[Checked]) -> Result<()> {
+    let all = || channels.iter().chain(contact);
+    let ok = all().all(|checked| checked.ok);
+    let as_json = serde_json::json!({"ok": ok, "channels": channels, "contact": contact});
+    context.print(&as_json, |text| {
+        for checked in all() {
+            let mut details = checked.details.iter().map(String::as_str);
             text.row([
-                channel.name.as_str(),
-                if channel.ok { "ok" } else { "FAILED" },
+                checked.name.as_str(),
+                if checked.ok { "ok" } else { "FAILED" },
                 details.next().unwrap_or_default(),
             ]);
             details.for_each(|detail| _ = text.row(["", "", detail]));

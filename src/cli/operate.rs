@@ -1,10 +1,12 @@
 //! `status`, `aside` and `rescan`, and the list of the operator's commands
 
+use std::path::PathBuf;
+
 use anyhow::{Result, bail};
 use beacon_relay_client::api::ChannelStatus;
 
 use super::{
-    Context, browse,
+    Context, backup, browse, check,
     controls::{self, By},
     output,
 };
@@ -25,6 +27,15 @@ pub enum Command {
         #[command(flatten)]
         by: By,
     },
+    /// Send the contact a test notice by each way
+    TestNotice(By),
+    /// Write the store, keys, tokens and configuration to one file, while the relay runs or not
+    Backup(backup::Args),
+    /// Restore a backup into a data directory that has no store
+    Restore {
+        /// What `backup` wrote, or - for standard input
+        file: PathBuf,
+    },
 }
 
 pub async fn run(context: &Context, command: Command) -> Result<()> {
@@ -33,6 +44,9 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
         Command::Aside => aside(context).await,
         Command::Control(command) => controls::run(context, command).await,
         Command::Rescan { channel, by } => rescan(context, &channel, by).await,
+        Command::TestNotice(by) => check::test_notice(context, by).await,
+        Command::Backup(args) => backup::write(context, args).await,
+        Command::Restore { file } => backup::restore(context, &file),
     }
 }
 

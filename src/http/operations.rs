@@ -7,7 +7,9 @@ use axum::{
     http::StatusCode,
     response::{Response, sse},
 };
-use beacon_relay_client::api::{AsideItem, ImportReport, MirrorOrder, MirrorReport, Status};
+use beacon_relay_client::api::{
+    AsideItem, Backup, Checked, ImportReport, MirrorOrder, MirrorReport, Status,
+};
 use beacon_relay_protocol::json;
 use futures_util::stream;
 use jiff::SignedDuration;
@@ -29,6 +31,8 @@ pub fn routes() -> OpenApiRouter<App> {
         .routes(routes!(aside))
         .routes(routes!(reload_agents))
         .routes(routes!(rescan))
+        .routes(routes!(test_notice))
+        .routes(routes!(backup))
         .routes(routes!(import))
         .routes(routes!(mirror))
 }
@@ -58,7 +62,7 @@ pub async fn reload_agents(State(app): State<App>, bearer: Bearer) -> Result<Sta
 }
 
 /// Starts reading a channel's whole history again.
-#[utoipa::path(post, path = "/v1/channels/{name}/rescan", params(("name" = String, Path)), responses((status = 202, description = "Started"), Refusal))]
+#[utoipa::path(post, path = "/v1/channels/{name}/rescan", params(("name" = String, Path), Operator), responses((status = 202, description = "Started"), Refusal))]
 pub async fn rescan(
     State(app): State<App>,
     Operator(actor): Operator,
@@ -67,6 +71,24 @@ pub async fn rescan(
     app.relay.rescan(&name).await?;
     app.relay.note_action(&actor, Deed { channel: Some(name), ..Deed::new("rescan") }).await?;
     Ok(StatusCode::ACCEPTED)
+}
+
+/// Sends the contact a test notice by each way, and says how each went.
+#[utoipa::path(post, path = "/v1/contact/test", params(Operator), responses((status = 200, body = Vec<Checked>), Refusal))]
+pub async fn test_notice(
+    State(app): State<App>,
+    Operator(actor): Operator,
+) -> Result<Json<Vec<Checked>>, Refusal> {
+    app.relay.test_notice(&actor).await.map(Json)
+}
+
+/// Writes a backup to `backups/` in the relay's data directory. No route hands it out.
+#[utoipa::path(post, path = "/v1/backups", params(Operator), responses((status = 200, body = Backup), Refusal))]
+pub async fn backup(
+    State(app): State<App>,
+    Operator(actor): Operator,
+) -> Result<Json<Backup>, Refusal> {
+    app.relay.backup(&actor).await.map(Json)
 }
 
 /// Imports an export, or plain documents. Nothing is published and nobody is told.

@@ -149,6 +149,16 @@ impl Client {
         json(self.request(Method::POST, &["resume"]).query(scope)).await
     }
 
+    /// Has the relay send its contact a test notice by each way.
+    pub async fn test_notice(&self) -> Result<Vec<Checked>> {
+        json(self.request(Method::POST, &["contact", "test"])).await
+    }
+
+    /// Has the relay write a backup inside its own data directory.
+    pub async fn backup(&self) -> Result<Backup> {
+        json(self.request(Method::POST, &["backups"])).await
+    }
+
     /// The record of what operators did, newest first.
     pub async fn actions(&self, query: &ActionQuery) -> Result<ActionPage> {
         json(self.request(Method::GET, &["actions"]).query(query)).await

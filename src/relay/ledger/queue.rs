@@ -111,23 +111,19 @@ impl Ledger<'_, '_> {
         Ok(delivery)
     }
 
-    pub(super) fn enqueue_notice(
+    /// Not yet queued.
+    pub fn notice(
         &mut self,
         lane: String,
         about: Option<&Stored>,
         notice: &serde_json::Value,
-    ) -> Result<()> {
+    ) -> Delivery {
         let blank = self.blank_delivery(lane, DocumentKind::Notice);
-        self.enqueue_own(Delivery {
-            record: about.map(|it| it.seq),
-            body: Some(notice.to_string()),
-            ..blank
-        })
-        .map(drop)
+        Delivery { record: about.map(|it| it.seq), body: Some(notice.to_string()), ..blank }
     }
 
     /// Queues what the relay says in its own name and no operator need review.
-    pub(super) fn enqueue_own(&mut self, mut delivery: Delivery) -> Result<Delivery> {
+    pub fn enqueue_own(&mut self, mut delivery: Delivery) -> Result<Delivery> {
         self.schedule(&mut delivery)?;
         delivery.insert(self.tx)?;
         Ok(delivery)
@@ -369,6 +365,11 @@ impl Ledger<'_, '_> {
 
     pub fn move_those_waiting_for(&mut self, id: i64) -> Result<()> {
         for mut next in self.tx.waiting_for(id)? {
+            if next.kind == DocumentKind::Notice {
+                self.time_message(&mut next, self.now);
+                next.update(self.tx)?;
+                continue;
+            }
             if next.wake_at.is_none() {
                 self.reschedule(&mut next)?;
                 continue;

@@ -196,7 +196,9 @@ impl Ledger<'_, '_> {
                 .get(&echo.agent_id)
                 .is_some_and(|agent| agent.notify_url.is_some())
             {
-                self.enqueue_notice(notices::agent_lane(&echo.agent_id), Some(beacon), &notice)?;
+                let message =
+                    self.notice(notices::agent_lane(&echo.agent_id), Some(beacon), &notice);
+                self.enqueue_own(message)?;
             }
         }
         let unreleased = |it: &Delivery| it.state == DeliveryState::Held || it.was_turned_down();
@@ -213,17 +215,6 @@ impl Ledger<'_, '_> {
     ) -> Result<()> {
         notices::held(record, beacon, deliveries)
             .map_or(Ok(()), |notice| self.tell_contact(Some(record), &notice))
-    }
-
-    pub fn tell_contact(
-        &mut self,
-        about: Option<&Stored>,
-        notice: &serde_json::Value,
-    ) -> Result<()> {
-        if self.settings.config.contact.is_some() {
-            self.enqueue_notice(notices::CONTACT.to_owned(), about, notice)?;
-        }
-        Ok(())
     }
 }
 

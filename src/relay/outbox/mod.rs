@@ -31,6 +31,7 @@ pub struct Outbox {
     adapter: Arc<dyn BroadcastChannel>,
     turns: Turns,
     backoff: Backoff,
+    alarm: notices::Alarm,
     started_at: Timestamp,
     /// The operator hears of missing funds once a day.
     quiet_about_funds_until: Timestamp,
@@ -51,6 +52,7 @@ impl Outbox {
             channel: channel.clone(),
             turns: Turns::default(),
             backoff: Backoff::default(),
+            alarm: notices::Alarm::new(&channel.name, "sending"),
             started_at: relay.clock().now(),
             quiet_about_funds_until: Timestamp::MIN,
             unrecorded: vec![],
@@ -216,7 +218,13 @@ impl Outbox {
     async fn commit_outcomes(&mut self, jobs: Vec<Job>, outcomes: Vec<Outcome>) -> Result<()> {
         let now = self.relay.clock().now();
         let notice = self.note_health(&outcomes, now);
-        self.record(jobs.iter().map(|job| job.delivery.id).zip(outcomes).collect(), notice).await
+        let worked = outcomes.iter().any(|outcome| outcome.post().is_some());
+        let error = outcomes.iter().find_map(Outcome::error).filter(|_| !worked).cloned();
+        self.record(jobs.iter().map(|job| job.delivery.id).zip(outcomes).collect(), notice).await?;
+        if worked || error.is_some() {
+            self.alarm.note(&self.relay, error.as_ref()).await?;
+        }
+        Ok(())
     }
 
     async fn record(
@@ -258,6 +266,6 @@ impl Outbox {
         let unfunded = errors()
             .find(|error| error.fault == Fault::Unfunded && now >= self.quiet_about_funds_until)?;
         self.quiet_about_funds_until = plus(now, SignedDuration::from_hours(24));
-        (name != notices::CONTACT).then(|| notices::unfunded(name, &unfunded.message, now))
+        Some(notices::unfunded(name, &unfunded.message, now))
     }
 }

@@ -21,3 +21,18 @@ CREATE TABLE actions (
     deliveries BIGINT NOT NULL
 );
 CREATE INDEX actions_by_beacon ON actions (beacon_id) WHERE beacon_id IS NOT NULL;
+
+-- The contact's latest message on each lane and subject. The next one goes after it.
+CREATE TABLE latest_messages (
+    lane TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    delivery BIGINT NOT NULL,
+    PRIMARY KEY (lane, subject)
+) WITHOUT ROWID;
+
+-- Channels of which the contact was told that they keep failing, at sending or at listening.
+CREATE TABLE alarms (
+    channel TEXT NOT NULL,
+    doing TEXT NOT NULL,
+    PRIMARY KEY (channel, doing)
+) WITHOUT ROWID;

@@ -1,6 +1,11 @@
 //! The operator's controls and notices.
 
+mod access;
 mod actions;
+mod backups;
+mod live;
+mod mailbox;
+mod notices;
 mod pausing;
 mod sweeping;
 mod withholding;

@@ -1,16 +1,19 @@
 //! Retrying and cancelling many deliveries at once.
 
+use std::time::Instant;
+
 use beacon_relay::{
-    CancellationToken,
+    CancellationToken, DataDir, Role,
     channel::Fault,
     client::api::{ActionQuery, CancelOrder, DeliveryState::*},
     protocol::Record,
 };
-use beacon_relay_testkit::Call;
+use beacon_relay_testkit::{Call, sample};
+use jiff::Timestamp;
 use serde_json::json;
 
 use super::{EVERYWHERE, all_by, all_on, on};
-use crate::rules::rig::*;
+use crate::{rules::rig::*, support::Home};
 
 fn everything() -> CancelOrder {
     CancelOrder { all: true, ..CancelOrder::default() }
@@ -128,4 +131,54 @@ async fn a_send_in_flight_is_reported_and_ends_as_sent_without_its_summary() {
     eventually(async { tokio::join!(rig.relay().run(stop.clone()), operate) }).await;
     rig.escalate(&beacon).await;
     assert_eq!(rig.states(&beacon, "out").await, [Sent, Held]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "takes a minute; .ci/long.d/backlog runs it"]
+async fn long_backlog_of_a_million_is_shown_and_cancelled_while_intake_goes_on() {
+    const WAITING: u64 = 1_000_000;
+    let home = Home::new().on_sqlite();
+    let relay = home.serve();
+    home.stdout(&["pause", "archive"]);
+    home.stdout(&["send", "--reason", "no", "--request-type", "spam", "--request", "x"]);
+    let agent = home.json(&["list"])["items"][0]["beacon"]["agent_id"].take();
+    relay.terminate();
+    // Copies of its one delivery, since signing a million beacons would be most of the test.
+    home.change_store(&format!(
+        "CREATE TEMP TABLE copies AS
+         WITH RECURSIVE numbers(n) AS (SELECT 2 UNION ALL SELECT n + 1 FROM numbers WHERE n < {WAITING})
+         SELECT deliveries.* FROM numbers, deliveries WHERE channel = 'archive';
+         UPDATE copies SET id = rowid + (SELECT last_delivery FROM head);
+         INSERT INTO deliveries SELECT * FROM copies;
+         UPDATE head SET last_delivery = (SELECT MAX(id) FROM deliveries);"
+    ));
+    let relay = home.serve();
+    let operator = relay.client(Role::Operator);
+    let pending = async || operator.status().await.unwrap().channels[1].pending;
+    for _ in 0..3 {
+        let began = Instant::now();
+        assert_eq!(pending().await, WAITING);
+        println!("status took {:?}", began.elapsed());
+    }
+
+    let order = CancelOrder { agent: agent.as_str().map(Into::into), ..CancelOrder::default() };
+    let (began, author) = (Instant::now(), DataDir::new(home.path("")).agent_key().unwrap().into());
+    let (cancelled, waits) = tokio::join!(operator.cancel(&order), async {
+        while pending().await == WAITING {}
+        let mut waits = vec![];
+        for number in 0..20 {
+            let beacon = sample::beacon(&author, &number.to_string(), Timestamp::now());
+            let began = Instant::now();
+            operator.send_beacon(beacon.to_json()).await.unwrap();
+            waits.push(began.elapsed());
+        }
+        assert!(pending().await > 20, "the hand-ins waited for the whole cancel");
+        waits
+    });
+    println!(
+        "cancel took {:?}, and a hand-in meanwhile {:?} at most",
+        began.elapsed(),
+        waits.iter().max()
+    );
+    assert_eq!((cancelled.unwrap().total, pending().await), (WAITING, 20));
 }

@@ -78,3 +78,25 @@ pub struct ChannelStatus {
     #[schema(value_type = Option<String>, format = DateTime)]
     pub caught_up_at: Option<Timestamp>,
 }
+
+/// The result of trying a channel, or one way to the contact.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Checked {
+    pub name: String,
+    pub ok: bool,
+    pub details: Vec<String>,
+}
+
+/// A backup that was written or restored.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Backup {
+    /// The archive, or the data directory that it was restored into, on the relay's machine.
+    pub path: String,
+    #[schema(value_type = String, format = DateTime)]
+    pub taken_at: Timestamp,
+    pub log_size: u64,
+    pub from_postgresql: bool,
+    pub files: Vec<String>,
+    /// Files and `$VARIABLES` that the configuration needs, and that the backup does not hold.
+    pub left_out: Vec<String>,
+}
