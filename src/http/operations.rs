@@ -29,7 +29,6 @@ pub fn routes() -> OpenApiRouter<App> {
     controls::routes()
         .routes(routes!(status))
         .routes(routes!(aside))
-        .routes(routes!(reload_agents))
         .routes(routes!(rescan))
         .routes(routes!(test_notice))
         .routes(routes!(backup))
@@ -52,13 +51,6 @@ pub async fn aside(
 ) -> Result<Json<Vec<AsideItem>>, Refusal> {
     bearer.require(Role::Operator)?;
     app.relay.aside().await.map(Json)
-}
-
-/// Reads the listed agents from the configuration file again.
-#[utoipa::path(post, path = "/v1/agents/reload", responses((status = 204, description = "Done"), Refusal))]
-pub async fn reload_agents(State(app): State<App>, bearer: Bearer) -> Result<StatusCode, Refusal> {
-    bearer.require(Role::Operator)?;
-    app.relay.reload_agents().await.map(|()| StatusCode::NO_CONTENT)
 }
 
 /// Starts reading a channel's whole history again.

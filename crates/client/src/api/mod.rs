@@ -4,12 +4,14 @@ mod archives;
 mod beacons;
 mod controls;
 mod operations;
+mod reloading;
 mod streams;
 
 pub use archives::*;
 pub use beacons::*;
 pub use controls::*;
 pub use operations::*;
+pub use reloading::*;
 use serde::{Deserialize, Serialize};
 pub use streams::*;
 use utoipa::ToSchema;

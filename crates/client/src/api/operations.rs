@@ -47,6 +47,8 @@ pub struct Status {
     pub log_size: u64,
     pub kept_aside: u64,
     pub agents: usize,
+    #[serde(default)]
+    pub reload: super::ReloadStatus,
     /// A channel that is configured later starts paused.
     pub all_paused: bool,
     /// Why the store takes no writes now. Every hand-in is refused meanwhile.
