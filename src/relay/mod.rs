@@ -4,6 +4,7 @@ pub(crate) mod audit;
 mod channels;
 mod checked;
 mod controls;
+mod counters;
 mod credentials;
 mod cursors;
 pub(crate) mod evidence;
@@ -19,11 +20,12 @@ pub(crate) mod notices;
 mod outbox;
 mod pointers;
 mod reload;
+pub(crate) mod rendezvous;
 pub(crate) mod views;
 mod watch;
 mod workers;
 
-use std::{fs::File, ops::Deref, sync::Arc};
+use std::{ops::Deref, sync::Arc};
 
 use anyhow::Context;
 use beacon_relay_channel::{Clock, SystemClock};
@@ -45,6 +47,7 @@ use self::{
 use crate::{
     DataDir, Kinds,
     config::{ConfigFile, Listing, Tokens},
+    data_dir::Lock,
     location,
     store::{self, Db, Store, StoreError, leases::Lease},
 };
@@ -68,9 +71,10 @@ pub struct Shared {
     pub(crate) config_file: ConfigFile,
     in_force: Arc<Sender<Arc<InForce>>>,
     pub(crate) reloads: Reloads,
+    pub(crate) counters: counters::Counters,
     recipients: notices::Recipients,
     // Released only after the store has closed.
-    _lock: File,
+    _lock: Lock,
 }
 
 impl Deref for Relay {
@@ -136,10 +140,12 @@ impl Relay {
             config_file,
             in_force: Arc::new(Sender::new(Arc::new(in_force))),
             reloads: Reloads::default(),
+            counters: Default::default(),
             recipients: Default::default(),
             _lock: lock,
         };
         let relay = Self { settings, shared: Arc::new(shared), lease: None };
+        relay.check_node_key().await?;
         relay.adopt_configuration().await?;
         Ok(relay)
     }

@@ -3,6 +3,7 @@
 //! All SQL is in this folder. It keeps facts and decides nothing.
 
 pub(crate) mod backlog;
+mod backlog_sizes;
 mod columns;
 pub(crate) mod controls;
 pub(crate) mod deliveries;
@@ -10,6 +11,7 @@ mod engine;
 mod events;
 mod fingerprints;
 mod health;
+pub(crate) mod inbox;
 pub(crate) mod leases;
 mod listing;
 pub(crate) mod log;

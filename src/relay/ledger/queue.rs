@@ -342,7 +342,7 @@ impl Ledger<'_, '_> {
     /// Saves a delivery whose state is new, and moves those that waited for it.
     pub fn state_changed(&mut self, delivery: &mut Delivery) -> Result<()> {
         delivery.changed_at = self.now;
-        delivery.update(self.tx)?;
+        self.tx.save_state(delivery)?;
         self.announce_state(delivery)?;
         if matches!(delivery.state, DeliveryState::Held | DeliveryState::Pending) {
             return Ok(());

@@ -36,3 +36,12 @@ CREATE TABLE alarms (
     doing TEXT NOT NULL,
     PRIMARY KEY (channel, doing)
 ) WITHOUT ROWID;
+
+-- How many of the deliveries up to the id `counted_through` are held, pending or failed.
+CREATE TABLE backlog_sizes (
+    state TEXT NOT NULL,
+    channel TEXT NOT NULL,
+    total BIGINT NOT NULL,
+    PRIMARY KEY (state, channel)
+) WITHOUT ROWID;
+ALTER TABLE head ADD COLUMN counted_through BIGINT NOT NULL DEFAULT 0;

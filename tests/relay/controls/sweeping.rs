@@ -95,21 +95,37 @@ async fn cancel_needs_a_filter_that_it_understands_or_else_all() {
 }
 
 #[tokio::test]
-async fn a_backlog_of_several_batches_is_cancelled_under_one_entry_even_for_a_removed_channel() {
+async fn a_backlog_of_several_batches_is_counted_and_then_cancelled_under_one_entry_even_for_a_removed_channel()
+ {
     let out = sink();
-    let mut rig =
-        Rig::start("[limits]\nper_agent_per_minute = 0", &[("out", &out, json!({}))]).await;
+    let mut rig = Rig::start(
+        "[limits]\nper_agent_per_minute = 0",
+        &[("out", &out, json!({"publish": "review"}))],
+    )
+    .await;
     let records: Vec<_> =
-        (0..1100).map(|it| Record::Beacon(rig.signed(AUTHOR, &it.to_string()))).collect();
+        (0..1101).map(|it| Record::Beacon(rig.signed(AUTHOR, &it.to_string()))).collect();
     rig.operator().send_all(&records).await.unwrap();
+    let backlog = async |rig: &Rig| {
+        let out = rig.health("out").await;
+        [out.held, out.pending, out.failed]
+    };
+    let rejected = records[0].beacon_id().to_string();
+    rig.operator().approve(&records[1].beacon_id().to_string(), EVERYWHERE).await.unwrap();
+    rig.operator().reject(&rejected, EVERYWHERE).await.unwrap();
+    assert_eq!(backlog(&rig).await, [1099, 1, 0]);
+    out.fail(Call::Send, Fault::Refused, 1);
+    rig.settle().await;
+    assert_eq!(backlog(&rig).await, [1099, 0, 1]);
+
     rig.configure("", &[]).await;
     let cancelled = rig.operator().cancel(&all_on("out")).await.unwrap();
     assert_eq!((cancelled.total, cancelled.beacon_ids.len()), (1100, 100));
     let actions = rig.operator().actions(&ActionQuery::default()).await.unwrap().items;
-    assert_eq!(actions.iter().map(|it| it.deliveries).collect::<Vec<_>>(), [1100]);
+    assert_eq!(actions.iter().map(|it| it.deliveries).collect::<Vec<_>>(), [1100, 1, 1]);
     rig.configure("", &[("out", &out, json!({}))]).await;
     rig.settle().await;
-    assert!(out.sent().is_empty());
+    assert_eq!((out.sent().len(), backlog(&rig).await), (0, [0; 3]));
 }
 
 #[tokio::test]

@@ -3,6 +3,7 @@
 mod archives;
 mod beacons;
 mod controls;
+mod inbox;
 mod operations;
 mod reloading;
 mod streams;
@@ -10,6 +11,7 @@ mod streams;
 pub use archives::*;
 pub use beacons::*;
 pub use controls::*;
+pub use inbox::*;
 pub use operations::*;
 pub use reloading::*;
 use serde::{Deserialize, Serialize};
@@ -49,5 +51,6 @@ macro_rules! display_as_serialized {
         }
     )+};
 }
+use display_as_serialized;
 
 display_as_serialized!(CopyWhat, DeliveryState, EventKind, Publish, Trust, Via);
