@@ -11,7 +11,7 @@ mod limits;
 mod live;
 mod raven;
 mod requirements;
-mod site;
+pub mod site;
 mod trust;
 
 use beacon_relay::{
