@@ -11,7 +11,7 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use sha2::{Digest, Sha256};
 
-const SUMS_FILE: &str = "SHA256SUMS";
+pub const SUMS_FILE: &str = "SHA256SUMS";
 pub const FILES_AT_MOST: usize = 10_000;
 /// For each file but the store.
 pub const SMALL_FILE_BYTES: u64 = 16 * 1024 * 1024;

@@ -137,7 +137,8 @@ impl Contents {
             return;
         }
         let is_free = |name: &String| {
-            ![STORE_FILE, LABEL_FILE].contains(&name.as_str()) && !self.files.contains_key(name)
+            ![STORE_FILE, LABEL_FILE, archive::SUMS_FILE].contains(&name.as_str())
+                && !self.files.contains_key(name)
         };
         match archive::entry_name(name).filter(is_free) {
             Some(name) if file.len() <= archive::SMALL_FILE_BYTES => {

@@ -51,7 +51,7 @@ pub fn restore(context: &Context, file: &Path) -> Result<()> {
         if restored.from_postgresql {
             text.line("The store is SQLite now. Set database_url to an empty database, and run `beacon-relay move-store`.");
         }
-        text.line("What was cancelled or paused after the backup is not. To look before anything is sent, run `beacon-relay pause` before `serve`.");
+        text.line("Rejections, cancellations and pauses since the backup are forgotten. To look before anything is sent, run `beacon-relay pause` before `serve`.");
     })
 }
 

@@ -1,6 +1,6 @@
 //! `check` and `test-notice`
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use beacon_relay_client::api::{Checked, Publish};
 use futures_util::future::join_all;
 
@@ -22,7 +22,10 @@ pub async fn run(context: &Context, args: Args) -> Result<()> {
     location::check(&context.data_dir, &context.config_file()?)?;
     let (channels, with_contact) = match args.channel.as_deref() {
         None => (&settings.channels[..], true),
-        Some("contact") if settings.config.contact.is_some() => (&[][..], true),
+        Some("contact") if settings.config.contact.is_none() => {
+            bail!("the configuration has no [contact]")
+        }
+        Some("contact") => (&[][..], true),
         Some(name) => {
             let named = settings.named_channel(name).map_err(|cause| anyhow!(cause))?;
             (std::slice::from_ref(named), false)

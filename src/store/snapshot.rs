@@ -33,11 +33,11 @@ pub fn allow_for_lost_time(file: &Path, age: SignedDuration) -> Result<()> {
              WHERE (state = 'held' OR state = 'pending' OR state = 'failed') AND channel <> 'feed'",
             &[],
         )?;
-        // Feed positions will be given out again, and a new epoch sends followers back to the start.
-        // Events have no epoch, so their numbers leap past any that can have been used.
+        // Positions leap past any that can have been used, so that an old one names nothing new.
+        // That rests on the clock. The new epoch, which sends followers back to the start, does not.
         let leap = u64::try_from(age.as_micros()).unwrap_or(0);
-        let sql = "UPDATE head SET epoch = epoch + ?, last_event = last_event + ?";
-        db.execute(sql, &[&fastrand::u32(1..), &leap])
+        let sql = "UPDATE head SET epoch = epoch + ?, last_feed = last_feed + ?, last_event = last_event + ?";
+        db.execute(sql, &[&fastrand::u32(1..), &leap, &leap])
     })
 }
 

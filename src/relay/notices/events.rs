@@ -88,6 +88,7 @@ pub fn subject(notice: &Value) -> &str {
     match notice["event"].as_str().unwrap_or_default() {
         "digest" => notice["of"].as_str().unwrap_or_default(),
         "channel_failing" | "channel_recovered" | "unfunded" => "channels",
+        "inbox" if notice["risk"] == "imminent" => "imminent",
         event => event,
     }
 }

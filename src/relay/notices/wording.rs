@@ -46,6 +46,7 @@ fn digest(notice: &Value, listed: &[Value]) -> (String, Vec<String>) {
         "held" => format!("{count} beacons or echoes were held for review"),
         "channels" => format!("{count} changes in the channels' health"),
         "inbox" => format!("{count} submissions came to the inbox"),
+        "imminent" => format!("{count} submissions claim an imminent risk"),
         _ => format!("{count} notices"),
     };
     let mut lines = vec![];
@@ -90,7 +91,10 @@ fn single(notice: &Value) -> (String, Vec<String>) {
         "inbox" => {
             let mut lines =
                 vec![format!("It came by {}, and has the id {}.", field("protocol"), field("id"))];
-            lines.extend((!notice["risk"].is_null()).then(|| format!("Risk: {}", field("risk"))));
+            lines.extend(
+                (!notice["risk"].is_null())
+                    .then(|| format!("The risk that its sender claims: {}", field("risk"))),
+            );
             lines.push("To read it: beacon-relay inbox".into());
             ("A submission came to the inbox".into(), lines)
         }

@@ -52,7 +52,7 @@ async fn after_a_restore_what_was_unfinished_is_looked_for_before_it_is_posted()
 }
 
 #[tokio::test]
-async fn after_a_restore_followers_miss_nothing_at_a_position_that_is_used_again() {
+async fn after_a_restore_followers_miss_nothing_though_they_had_read_beyond_the_backup() {
     let mut rig = Rig::start("", &[]).await;
     rig.hand_in(AUTHOR, "kept").await;
     let archive = rig.operator().backup().await.unwrap().path;
@@ -63,6 +63,9 @@ async fn after_a_restore_followers_miss_nothing_at_a_position_that_is_used_again
     lose_and_restore(&mut rig, &archive).await;
     let new = [rig.hand_in(AUTHOR, "in its place").await, rig.hand_in(AUTHOR, "beyond").await];
     let page = rig.operator().feed(&FeedQuery { after, ..FeedQuery::default() }).await.unwrap();
+    assert_eq!(page.items.len(), 3, "the new epoch starts the follower again");
+    let bare = FeedQuery { after: Some("2".into()), ..FeedQuery::default() };
+    assert_eq!(rig.operator().feed(&bare).await.unwrap().items.len(), 2);
     let events = rig.relay().events_after(last_event).await.unwrap();
     for beacon in new {
         assert!(page.items.iter().any(|item| item.get().contains(beacon.reason())));

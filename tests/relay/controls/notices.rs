@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 
 use super::{EVERYWHERE, mailbox::Mailbox};
 use crate::{
+    rendezvous::site::{ALL as RENDEZVOUS, MESSAGES, NOTES, Stranger, imminent, note},
     rules::rig::{board, eventually},
     support::{Home, Node, channel, listed},
 };
@@ -210,6 +211,25 @@ async fn a_failing_lane_is_reported_by_the_others_and_comes_back_without_a_flood
     pass(&mut node, 5).await;
     let [_, digest] = &person.mailbox.mails()[..] else { panic!("{:?}", person.mailbox.mails()) };
     assert!(digest.contains("Subject: [beacon-relay] 9 beacons or echoes were held"), "{digest}");
+}
+
+#[tokio::test]
+async fn a_submission_that_claims_an_imminent_risk_waits_behind_no_other() {
+    let person = Person::new().await;
+    let mut node = person.relay(RENDEZVOUS, &board()).await;
+    let stranger = Stranger::at(&node.url);
+    for (path, submission) in [
+        (NOTES, note("delicate")),
+        (NOTES, note("also delicate")),
+        (MESSAGES, imminent("delicate")),
+    ] {
+        stranger.post(path, submission).await.id();
+    }
+    node.settle().await;
+    assert_eq!(person.titles(), ["A submission came to the inbox"; 2]);
+    assert!(
+        person.all_text().contains("claims: imminent") && !person.all_text().contains("delicate")
+    );
 }
 
 #[tokio::test]
