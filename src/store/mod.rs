@@ -4,6 +4,7 @@
 
 pub(crate) mod backlog;
 mod backlog_sizes;
+mod browsing;
 mod columns;
 pub(crate) mod controls;
 pub(crate) mod deliveries;
