@@ -43,20 +43,7 @@ pub struct Client {
 
 impl Client {
     pub fn new(base: Url, token: impl Into<String>) -> Result<Self> {
-        #[allow(
-            deprecated,
-            reason = "ring is the provider that builds with a C compiler alone, and quickly"
-        )]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let mut builder = reqwest::Client::builder()
-            .connect_timeout(Duration::from_secs(10))
-            .read_timeout(Duration::from_secs(MAX_WAIT_SECONDS + 30))
-            .redirect(reqwest::redirect::Policy::none());
-        if base.scheme() == "http" {
-            // Loading the system's roots would take longer than the request, and a proxy would
-            // see the token.
-            builder = builder.tls_certs_only([]).no_proxy();
-        }
+        let builder = http_builder(&base).read_timeout(Duration::from_secs(MAX_WAIT_SECONDS + 30));
         Ok(Self { http: builder.build()?, base, token: token.into(), actor: None })
     }
 
@@ -133,12 +120,12 @@ impl Client {
 
     /// Queues every failed delivery again, on one channel or on all.
     pub async fn retry_all(&self, scope: &Scope) -> Result<Changed> {
-        json(self.request(Method::POST, &["retry"]).query(scope)).await
+        json(self.patiently()?.request(Method::POST, &["retry"]).query(scope)).await
     }
 
     /// Declines deliveries that are held, pending or failed. It cannot be undone.
     pub async fn cancel(&self, order: &CancelOrder) -> Result<Changed> {
-        json(self.request(Method::POST, &["cancel"]).query(order)).await
+        json(self.patiently()?.request(Method::POST, &["cancel"]).query(order)).await
     }
 
     /// Stops sending to one channel or to all. Intake goes on.
@@ -157,7 +144,7 @@ impl Client {
 
     /// Has the relay write a backup inside its own data directory.
     pub async fn backup(&self) -> Result<Backup> {
-        json(self.request(Method::POST, &["backups"])).await
+        json(self.patiently()?.request(Method::POST, &["backups"])).await
     }
 
     /// The record of what operators did, newest first.
@@ -193,6 +180,11 @@ impl Client {
         self.request(Method::POST, path).header(CONTENT_TYPE, "application/json").body(document)
     }
 
+    /// For work that takes as long as the store is large, and so has no time limit.
+    fn patiently(&self) -> Result<Self> {
+        Ok(Self { http: http_builder(&self.base).build()?, ..self.clone() })
+    }
+
     fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
         let mut url = self.base.clone();
         if let Ok(mut segments) = url.path_segments_mut() {
@@ -203,6 +195,23 @@ impl Client {
         let request = request.header(VIA_HEADER, via.to_string());
         name.iter().fold(request, |request, name| request.header(ACTOR_HEADER, name.as_bytes()))
     }
+}
+
+fn http_builder(base: &Url) -> reqwest::ClientBuilder {
+    #[allow(
+        deprecated,
+        reason = "ring is the provider that builds with a C compiler alone, and quickly"
+    )]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let mut builder = reqwest::Client::builder()
+        .connect_timeout(Duration::from_secs(10))
+        .redirect(reqwest::redirect::Policy::none());
+    if base.scheme() == "http" {
+        // Loading the system's roots would take longer than the request, and a proxy would
+        // see the token.
+        builder = builder.tls_certs_only([]).no_proxy();
+    }
+    builder
 }
 
 async fn send(request: RequestBuilder) -> Result<Response> {
