@@ -32,7 +32,7 @@ pub enum Next {
 
 enum Worker {
     Outbox(Outbox, String),
-    Watcher(Watcher, String),
+    Watcher(Box<Watcher>, String),
     Deadlines,
     Pointers,
     FeedBacklog,
@@ -255,8 +255,8 @@ impl Relay {
     fn workers_of(&self, duty: &Duty) -> Vec<Worker> {
         match duty {
             Duty::Channel(channel) => {
-                let watcher =
-                    Watcher::new(self, channel).map(|it| Worker::Watcher(it, channel.name.clone()));
+                let watcher = Watcher::new(self, channel)
+                    .map(|it| Worker::Watcher(Box::new(it), channel.name.clone()));
                 watcher.into_iter().chain(self.outbox(channel)).collect()
             }
             Duty::Upkeep => vec![Worker::Pointers, Worker::Checkpoints(None), Worker::FeedBacklog],
