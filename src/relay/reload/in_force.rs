@@ -43,6 +43,7 @@ impl InForce {
         let mut fingerprints = resolved.fingerprints();
         fingerprints.extend(tokens.files().map(|(name, hash)| (name.to_owned(), hash)));
         fingerprints.insert("agent.key".into(), Digest(own_key.to_bytes()));
+        fingerprints.insert("node.key".into(), Digest(settings.node_key.public_key().to_bytes()));
         Ok(Self {
             loaded_at: settings.clock.now(),
             settings: Arc::new(settings),
@@ -55,13 +56,16 @@ impl InForce {
     }
 
     pub fn successor(&self, file: ConfigFile, data_dir: &DataDir) -> Result<Self> {
-        if data_dir.node_key()?.public_key() != self.settings.node_key.public_key() {
+        let node_key = data_dir.node_key()?;
+        if !node_key.follows(&self.settings.node_key) {
             bail!("node.key was replaced, and the log is signed with the old one; restore it");
         }
         // A token that was deleted is replaced, as at a start.
         data_dir.create()?;
         let mut new = Self::read(file, data_dir, |file| {
-            file.in_file(self.settings.successor(file.config()?))
+            let mut settings = file.in_file(self.settings.successor(file.config()?))?;
+            settings.node_key = node_key;
+            Ok(settings)
         })?;
         for key in RESTART_KEYS {
             let running = self.fingerprints.get(key).copied();
