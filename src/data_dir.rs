@@ -103,6 +103,12 @@ impl DataDir {
         }
     }
 
+    /// Makes commands take turns at changing the node key or the trust store.
+    pub(crate) fn take_turn(&self) -> Result<Lock> {
+        let lock = File::open(&self.0).and_then(|file| file.lock().map(|()| Lock(file)));
+        lock.with_context(|| format!("cannot lock {}", self.0.display()))
+    }
+
     /// The key of the local agent that is always listed.
     pub fn agent_key(&self) -> Result<SecretKey> {
         read_key(&self.agent_key_file())

@@ -39,6 +39,11 @@ impl NodeKey {
         &self.first
     }
 
+    /// Whether this is `earlier`, or has come of it by rotations.
+    pub(crate) fn follows(&self, earlier: &Self) -> bool {
+        self.identity.keys().starts_with(&earlier.identity.keys())
+    }
+
     pub fn identity(&self) -> &NodeIdentity {
         &self.identity
     }
@@ -68,12 +73,11 @@ impl DataDir {
         Ok(NodeKey { current, first, identity })
     }
 
-    /// The caller holds the directory's lock.
-    pub(crate) fn rotate_node_key(
-        &self,
-        revokes: Vec<PublicKey>,
-        now: Timestamp,
-    ) -> Result<NodeKey> {
+    /// Hands over to a new key; [`Relay::adopt_node_key`](crate::Relay::adopt_node_key) then has an
+    /// open relay use it. `revokes` are keys of this node, the present one too, that others may hold.
+    pub fn rotate_node_key(&self, revokes: Vec<PublicKey>, now: Timestamp) -> Result<NodeKey> {
+        // Two at once could leave the key of one beside the rotations of the other.
+        let _turn = self.take_turn()?;
         let (old, new) = (self.node_key()?, SecretKey::generate());
         let identity = old.identity.rotated(&old, &new, revokes, now)?;
         let (current_file, first) = (self.path().join(CURRENT_FILE), old.first.to_pem());

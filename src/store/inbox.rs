@@ -133,7 +133,6 @@ impl Tx<'_> {
     }
 
     pub fn retire(&self, node_key: PublicKey) -> Result<()> {
-        let sql = "INSERT INTO retired_keys VALUES (?) ON CONFLICT DO NOTHING";
-        self.execute(sql, &[&node_key.to_string()])
+        self.execute("INSERT INTO retired_keys VALUES (?)", &[&node_key.to_string()])
     }
 }

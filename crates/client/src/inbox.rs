@@ -1,4 +1,4 @@
-//! The operator's calls about the inbox. An `id` may be shortened to a unique prefix.
+//! The operator's calls about the inbox, Raven and the node key. An `id` may be shortened to a unique prefix.
 
 use reqwest::Method;
 
@@ -25,6 +25,11 @@ impl Client {
     /// Marks all that waits in one lane as handled.
     pub async fn sweep_inbox(&self, sweep: InboxSweep) -> Result<InboxSwept> {
         json(self.request(Method::POST, &["inbox", "sweep"]).query(&sweep)).await
+    }
+
+    /// Has the relay go over to the key that a rotation has left in its data directory.
+    pub async fn adopt_node_key(&self) -> Result<()> {
+        send(self.request(Method::POST, &["node-key", "adopt"])).await.map(drop)
     }
 
     pub async fn raven_status(&self) -> Result<RavenState> {

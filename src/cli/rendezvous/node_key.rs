@@ -1,10 +1,13 @@
 //! `node-key`
 
-use anyhow::{Result, ensure};
+use anyhow::{Context as _, Result, ensure};
+use beacon_relay_client::api::Actor;
 use beacon_relay_protocol::PublicKey;
+use beacon_relay_rendezvous::NodeIdentity;
+use jiff::Timestamp;
 use serde_json::json;
 
-use crate::cli::{Context, controls::By, output};
+use crate::cli::{Context, context::Access, controls::By, output};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -14,7 +17,7 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Change {
-    /// Hand over to a new key, while the relay is stopped. What the old one signed stays good
+    /// Hand over to a new key, whether or not the relay runs. What the old one signed stays good
     Rotate {
         /// Others may hold the key in use: have clients rely on nothing that it signed
         #[arg(long)]
@@ -34,9 +37,8 @@ pub async fn run(context: &Context, args: Args) -> Result<()> {
     );
     let mut node = context.data_dir.node_key()?.identity().clone();
     if let Some(Change::Rotate { compromised, mut revoke, by }) = args.change {
-        ensure!(!context.is_running(), "stop the relay first, and start it again afterwards");
         revoke.extend(compromised.then_some(node.key()));
-        node = context.open_relay().await?.rotate_node_key(revoke, &by.actor()).await?;
+        node = rotate(context, revoke, by.actor()).await?;
     }
     let is_revoked = |key| node.revoked().any(|it| it == key);
     let retired: Vec<_> = (node.retired())
@@ -52,4 +54,22 @@ pub async fn run(context: &Context, args: Args) -> Result<()> {
             }
         },
     )
+}
+
+/// Only whoever can write the key's file rotates it; no token can.
+async fn rotate(context: &Context, revokes: Vec<PublicKey>, actor: Actor) -> Result<NodeIdentity> {
+    let access = context.access().await?;
+    let adopt = async || match &access {
+        Access::Running(client) => {
+            anyhow::Ok(client.clone().acting_as(actor.clone()).adopt_node_key().await?)
+        }
+        Access::Own(relay) => Ok(relay.adopt_node_key(&actor).await?),
+    };
+    // A relay that cannot reload says so while nothing has changed.
+    adopt().await?;
+    let key = context.data_dir.rotate_node_key(revokes, Timestamp::now())?;
+    adopt()
+        .await
+        .context("the key was rotated, but the relay may use the old one until it restarts")?;
+    Ok(key.identity().clone())
 }

@@ -1,10 +1,6 @@
 //! `trust`, and the file in which `probe` and `submit` remember nodes.
 
-use std::{
-    fs::{self, File},
-    io,
-    path::PathBuf,
-};
+use std::{fs, io, path::PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
 use beacon_relay_channel::options::Endpoint;
@@ -92,9 +88,7 @@ pub fn read(context: &Context) -> Result<TrustStore> {
 
 fn change<T>(context: &Context, edit: impl FnOnce(&mut TrustStore) -> T) -> Result<T> {
     context.data_dir.create_directory()?;
-    let path = file(context);
-    let lock = File::create(path.with_extension("lock")).and_then(|it| it.lock().map(|()| it));
-    let _lock = lock.with_context(|| format!("cannot lock {}", path.display()))?;
+    let (_turn, path) = (context.data_dir.take_turn()?, file(context));
     let before = read(context)?;
     let mut store = before.clone();
     let answer = edit(&mut store);

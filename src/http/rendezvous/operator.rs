@@ -1,9 +1,10 @@
-//! The operator's routes for the inbox. They stay when the protocols are switched off.
+//! The operator's routes for the inbox and the node key. They stay when the protocols are switched off.
 
 use axum::{
     Json,
     body::Body,
     extract::{Path, State, rejection::PathRejection},
+    http::StatusCode,
     response::IntoResponse,
 };
 use beacon_relay_client::api::{
@@ -30,6 +31,7 @@ pub fn routes() -> OpenApiRouter<App> {
         .routes(routes!(change_inbox_entry))
         .routes(routes!(sweep_inbox))
         .routes(routes!(raven_status, set_raven_status))
+        .routes(routes!(adopt_node_key))
 }
 
 /// What strangers have left, with imminent risk first.
@@ -100,4 +102,13 @@ async fn set_raven_status(
     let state: RavenState = serde_json::from_slice(&extract::body(body, 1024).await?)
         .map_err(|error| Refusal::new(400, "malformed", error.to_string()))?;
     app.relay.set_raven_status(state.status, &actor).await.map(|()| Json(state))
+}
+
+/// Reloads, and records a rotation that `beacon-relay node-key rotate` has made in the files.
+#[utoipa::path(post, path = "/v1/node-key/adopt", params(Operator), responses((status = 204, description = "Done"), Refusal))]
+async fn adopt_node_key(
+    State(app): State<App>,
+    Operator(actor): Operator,
+) -> Result<StatusCode, Refusal> {
+    app.relay.adopt_node_key(&actor).await.map(|()| StatusCode::NO_CONTENT)
 }

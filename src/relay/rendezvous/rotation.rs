@@ -1,35 +1,33 @@
 //! Changing the node key, and keeping a retired one from coming back.
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use beacon_relay_client::api::Actor;
 use beacon_relay_protocol::PublicKey;
-use beacon_relay_rendezvous::NodeIdentity;
 
 use super::deed;
 use crate::{
     node_key::{FIRST_KEY_FILE, ROTATIONS_FILE},
-    relay::Relay,
-    store::Result,
+    relay::{Refusal, Relay},
+    store::{Result, Tx},
 };
 
 impl Relay {
-    /// Hands over to a new key, which signs once the relay is opened again. `revokes` are those of
-    /// the node's keys, the one in use included, that others may hold.
-    pub async fn rotate_node_key(
-        self,
-        revokes: Vec<PublicKey>,
-        actor: &Actor,
-    ) -> anyhow::Result<NodeIdentity> {
-        let revoked: String = revokes.iter().map(|key| format!("; revoked {key}")).collect();
-        let key = self.data_dir.rotate_node_key(revokes, self.clock().now())?;
-        let (old, actor) = (self.settings.node_key.public_key(), actor.clone());
-        let deed = deed("node-key rotate", format!("to {}{revoked}", key.public_key()));
+    /// Goes over to the key that [`DataDir::rotate_node_key`](crate::DataDir::rotate_node_key) has
+    /// made. Without a rotation it is only a reload.
+    pub async fn adopt_node_key(&self, actor: &Actor) -> Result<(), Refusal> {
+        self.reload().await?;
+        let actor = actor.clone();
         let noted = self.write(move |ledger| {
-            ledger.tx.retire(old)?;
-            ledger.note_action(&actor, deed)
+            let node = ledger.settings.node_key.identity();
+            if retire(ledger.tx, node.retired().map(|(key, _)| key))? {
+                let revoked: String =
+                    node.revoked().map(|key| format!("; revoked {key}")).collect();
+                let detail = format!("to {}{revoked}", node.key());
+                ledger.note_action(&actor, deed("node-key rotate", detail))?;
+            }
+            Ok(())
         });
-        noted.await.context("the key was rotated, but the store could not note that")?;
-        Ok(key.identity().clone())
+        Ok(noted.await?)
     }
 
     pub(in crate::relay) async fn check_node_key(&self) -> anyhow::Result<()> {
@@ -40,9 +38,9 @@ impl Relay {
             self.data_dir.path().display()
         );
         // The store may be older than the files: a restored backup, or a rotation cut short.
-        let retired: Vec<_> = self.settings.node_key.identity().retired().collect();
+        let retired: Vec<_> = self.settings.node_key.identity().retired().map(|it| it.0).collect();
         if !retired.is_empty() {
-            self.store.write(move |tx| retired.iter().try_for_each(|it| tx.retire(it.0))).await?;
+            self.store.write(move |tx| retire(tx, retired)).await?;
         }
         Ok(())
     }
@@ -51,4 +49,16 @@ impl Relay {
         let key = self.settings.node_key.public_key();
         self.store.read(move |db| db.is_retired(key)).await
     }
+}
+
+/// Whether any of them was not known to be retired.
+fn retire(tx: &Tx<'_>, keys: impl IntoIterator<Item = PublicKey>) -> Result<bool> {
+    let mut is_news = false;
+    for key in keys {
+        if !tx.is_retired(key)? {
+            tx.retire(key)?;
+            is_news = true;
+        }
+    }
+    Ok(is_news)
 }

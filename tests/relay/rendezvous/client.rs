@@ -145,7 +145,7 @@ fn a_reviewer_authorizes_a_reentry_and_the_node_cannot() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_client_pins_follows_a_rotation_and_honours_a_revocation() {
-    let (mut site, visitor) = (Site::start().await, Home::new());
+    let (site, visitor) = (Site::start().await, Home::new());
     site.clock.set(Timestamp::now());
     let url = site.url.clone();
     let (probe, submit) = (["probe", &url], ["submit", "beacon", &url, "--message", "Hello"]);

@@ -44,9 +44,9 @@ async fn receipts_evidence_and_service_keys_outlast_rotations() {
     let ((_, copies), first) = (findings(&site).await, site.identity());
     assert_ne!(copies, json!([]));
 
-    for _ in 0..2 {
-        site.rotate(vec![]).await;
-    }
+    site.rotate(vec![]).await;
+    site.restart().await;
+    site.rotate(vec![]).await;
     let (now, (found, copies_now)) = (site.identity(), findings(&site).await);
     assert_eq!((now.id(), now.keys().len()), (first.id(), 3));
     assert_eq!((found.state, found.node_key, copies_now), (State::Escalated, now.key(), copies));
@@ -68,14 +68,19 @@ fn the_audit_takes_checkpoints_of_earlier_keys_and_a_retired_key_cannot_come_bac
     home.stdout(&["send", "--request-type", "example", "--request", "Lie", "--reason", "No."]);
     let (status, old_key) = (home.json(&["status"]), fs::read(home.path("node.key")).unwrap());
     home.write("status.json", status.to_string());
-    assert!(failure(&home, &["node-key", "rotate"]).1.contains("stop the relay"));
-    drop(daemon);
+    home.write("config.toml", "broken");
+    failure(&home, &["node-key", "rotate"]);
+    assert_eq!(fs::read(home.path("node.key")).unwrap(), old_key);
+    home.write("config.toml", ALL);
 
     let rotated = home.json(&["node-key", "rotate"]);
     assert_eq!(rotated["retired"][0]["key"], status["node_key"]);
     assert_eq!(home.json(&["audit", "--checkpoint", "status.json"])["checkpoints"], 1);
-    let daemon = home.serve();
     assert_eq!(home.json(&["status"])["node_key"], rotated["node_key"]);
+    let new_key = fs::read(home.path("node.key")).unwrap();
+    home.write("node.key", &old_key);
+    assert!(failure(&home, &["reload"]).1.contains("node.key was replaced"));
+    home.write("node.key", new_key);
     drop(daemon);
 
     for file in ["first-node.key", "node-rotations.json"] {
@@ -99,4 +104,35 @@ fn a_rotation_that_was_cut_short_has_not_happened() {
         assert_eq!((&shown["node_key"], &shown["retired"]), (&first, &json!([])));
     }
     assert_eq!(home.json(&["node-key", "rotate"])["retired"].as_array().unwrap().len(), 1);
+}
+
+#[cfg(feature = "postgres")]
+#[tokio::test]
+#[ignore = "needs PostgreSQL; .ci/live/postgres runs it"]
+async fn live_postgres_a_process_with_the_retired_key_signs_nothing_for_strangers_until_it_has_the_new()
+ {
+    use crate::support::database;
+
+    let (homes, url) = ([Home::with_config(ALL), Home::with_config(ALL)], database::new_schema());
+    homes.iter().for_each(|home| database::share(&url, &home.path("")));
+    let copy = |files: &str| {
+        files
+            .split(' ')
+            .for_each(|file| _ = fs::copy(homes[0].path(file), homes[1].path(file)).unwrap());
+    };
+    homes[0].stdout(&["init"]);
+    copy("node.key agent.key feed.token agent.token operator.token");
+    let daemons = [homes[0].serve(), homes[1].serve()];
+    let [first, second] = [0, 1].map(|index| Stranger::at(&daemons[index].url));
+    let id = first.post(SIGNALS, signal("Hello")).await.id();
+    second.post(SIGNALS, signal("Hello")).await.assert_refused(409, "replayed");
+
+    let key = homes[0].json(&["node-key", "rotate"])["node_key"].clone();
+    second.get("/v0/beacon").await.assert_refused(503, "unavailable");
+    copy("first-node.key node-rotations.json node.key");
+    homes[1].stdout(&["reload"]);
+    assert_eq!(
+        second.get(&format!("/rendezvous/receipts/{id}")).await.json()["node"]["public_key"],
+        key
+    );
 }

@@ -157,7 +157,7 @@ async fn a_failed_check_or_a_late_one_stops_the_agent_again() {
 
 #[tokio::test]
 async fn a_reentry_signed_by_the_nodes_own_key_is_refused_even_if_that_is_listed() {
-    let mut site = Site::start().await;
+    let site = Site::start().await;
     let former = site.data_dir.node_key().unwrap();
     site.rotate(vec![]).await;
     for node_key in [former, site.data_dir.node_key().unwrap()] {

@@ -4,10 +4,7 @@ use std::ops::{Deref, DerefMut};
 
 use beacon_relay::{
     channel::http,
-    client::{
-        Client,
-        api::{Actor, InboxItem, Via},
-    },
+    client::{Client, api::InboxItem},
     protocol::PublicKey,
 };
 use beacon_relay_testkit::{TestClock, Webhook};
@@ -189,9 +186,9 @@ impl Site {
         self.data_dir.node_key().unwrap().identity().clone()
     }
 
-    pub async fn rotate(&mut self, revokes: Vec<PublicKey>) {
-        self.relay().clone().rotate_node_key(revokes, &Actor::unnamed(Via::Library)).await.unwrap();
-        self.restart().await;
+    pub async fn rotate(&self, revokes: Vec<PublicKey>) {
+        self.data_dir.rotate_node_key(revokes, self.clock.now()).unwrap();
+        self.operator().adopt_node_key().await.unwrap();
     }
 
     pub fn pass(&self, minutes: i64) {
