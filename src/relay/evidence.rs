@@ -18,7 +18,7 @@ use crate::store::{Db, Result, StoreError, records::Stored};
 
 impl Relay {
     pub async fn evidence(&self, id: &str) -> Result<String, Refusal> {
-        let (id, settings) = (id.to_owned(), self.settings.clone());
+        let (id, settings) = (id.to_owned(), self.settings());
         self.read(move |db, now| by_id(db, &id, &settings.node_key, now)).await
     }
 }

@@ -23,7 +23,7 @@ const EXCERPT_CHARS: usize = 200;
 impl Relay {
     /// Those whose risk is imminent first, and then the newest first.
     pub async fn inbox(&self, query: InboxQuery) -> Result<InboxPage, Refusal> {
-        let (limit, settings) = (query.limit.unwrap_or(PAGE_SIZE), self.settings.clone());
+        let (limit, settings) = (query.limit.unwrap_or(PAGE_SIZE), self.settings());
         if !(1..=LARGEST_PAGE).contains(&limit) {
             let detail = format!("limit must be from 1 to {LARGEST_PAGE}");
             return Err(Refusal::new(400, "bad_query", detail));
@@ -37,7 +37,7 @@ impl Relay {
     }
 
     pub async fn inbox_receipt(&self, id: &str) -> Result<Signed<Receipt>, Refusal> {
-        let (letter, settings) = (self.letter(id).await?, self.settings.clone());
+        let (letter, settings) = (self.letter(id).await?, self.settings());
         Ok(self.store.read(move |db| letter.receipt(db, &settings.node_key)).await?)
     }
 
