@@ -20,7 +20,8 @@ pub const JSON_LINES_BYTES: usize = 16 * 1024 * 1024;
 const BODY_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The bytes of bulk requests that are being read or worked on. Others wait their turn.
-static BULK: Semaphore = Semaphore::const_new(2 * JSON_LINES_BYTES);
+const BULK_BYTES: usize = 32 * 1024 * 1024;
+static BULK: Semaphore = Semaphore::const_new(BULK_BYTES);
 
 pub async fn body(body: Body, limit: usize) -> Result<Bytes, Refusal> {
     let declared = body.size_hint().exact();
@@ -30,10 +31,10 @@ pub async fn body(body: Body, limit: usize) -> Result<Bytes, Refusal> {
         None => limit,
     };
     if at_most <= RECORD_BYTES {
-        let _held = hold(at_most);
-        return in_time(body, limit).await;
+        let (claim, bytes) = (hold(at_most), in_time(body, limit).await?);
+        return Ok(if claim.is_some() { keeping(bytes, claim) } else { bytes });
     }
-    let turn = BULK.acquire_many(at_most.min(JSON_LINES_BYTES) as u32).await;
+    let turn = BULK.acquire_many(at_most.min(BULK_BYTES) as u32).await;
     Ok(keeping(in_time(body, limit).await?, turn))
 }
 
