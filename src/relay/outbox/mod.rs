@@ -91,7 +91,7 @@ impl Outbox {
         let size =
             if self.backoff.is_failing() { 1 } else { self.channel.abilities.concurrency.max(1) };
         let (settings, channel, mut turns) =
-            (self.relay.settings.clone(), self.channel.clone(), self.turns.clone());
+            (self.relay.settings(), self.channel.clone(), self.turns.clone());
         // A mirror writes nothing until it knows what its target already holds.
         turns.mirrors_wait = channel.abilities.listens
             && channel.health().caught_up_at.is_none()
