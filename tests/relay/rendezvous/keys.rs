@@ -9,7 +9,7 @@ use beacon_relay::{
     channel::{Abilities, Setup},
     protocol::{Document, Keyring, escalation::State, evidence},
 };
-use beacon_relay_testkit::MemoryChannel;
+use beacon_relay_testkit::{MemoryChannel, Webhook};
 
 use super::*;
 use crate::support::{channel, listed};
@@ -59,6 +59,32 @@ async fn receipts_evidence_and_service_keys_outlast_rotations() {
     );
     let service_keys = service_keys.lock().unwrap();
     assert!(service_keys.len() >= 3 && service_keys.iter().all(|it| *it == service_keys[0]));
+}
+
+#[tokio::test]
+async fn a_channel_that_was_running_through_a_rotation_gets_evidence_under_the_new_key() {
+    let archive = Webhook::start().await;
+    let keys = json!({"url": archive.url, "publish": "auto", "archive": true});
+    let echoer = listed(&sample::agent(2), true);
+    let site = Site::with(&format!(
+        "[escalation]\nthreshold = 1\n{echoer}{}",
+        channel("archive", "json", &[keys])
+    ))
+    .await;
+    let story = async {
+        let beacon = site.send(&sample::agent(1), "No.").await;
+        archive.until(|requests| !requests.is_empty()).await;
+        site.echo(&beacon, &sample::agent(2)).await;
+        site.rotate(vec![]).await;
+        site.pass(33);
+        archive.until(|all| all.iter().any(|it| it.body["evidence"].is_object())).await;
+    };
+    tokio::select! {
+        () = site.relay().run(Default::default()) => unreachable!(),
+        done = tokio::time::timeout(std::time::Duration::from_secs(60), story) => done.unwrap(),
+    }
+    let evidence = archive.bodies().into_iter().find(|it| it["evidence"].is_object()).unwrap();
+    assert_eq!(evidence["evidence"]["node_key"], json!(site.identity().key()));
 }
 
 #[test]
