@@ -3,6 +3,7 @@
 //! All SQL is in this folder. It keeps facts and decides nothing.
 
 pub(crate) mod backlog;
+mod browsing;
 mod columns;
 pub(crate) mod controls;
 pub(crate) mod deliveries;
