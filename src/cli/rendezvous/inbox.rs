@@ -19,7 +19,7 @@ use crate::{
 };
 
 #[derive(clap::Args)]
-#[command(args_conflicts_with_subcommands = true)]
+#[command(args_conflicts_with_subcommands = true, subcommand_value_name = "ACTION")]
 pub struct Args {
     #[command(subcommand)]
     command: Option<Command>,
