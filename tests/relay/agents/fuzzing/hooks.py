@@ -2,14 +2,29 @@
 
 import hashlib
 import json
+import os
 from pathlib import Path
 
+import requests
 import schemathesis
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 KEY = load_pem_private_key(Path("agent.key").read_bytes(), None)
 AGENT_ID = "ed25519:" + KEY.public_key().public_bytes_raw().hex()
 JSON_LINES = "application/x-ndjson"
+
+
+def leave_a_note():
+    """Gives the inbox an entry, and returns its id."""
+    url = Path("address").read_text().strip()
+    note = {"type": "park.note", "author": {"kind": "agent"}, "body": "Hello."}
+    requests.post(f"{url}/v0/notes", json=note, timeout=60).raise_for_status()
+    token = {"Authorization": f"Bearer {os.environ['TOKEN']}"}
+    inbox = requests.get(f"{url}/v1/inbox", headers=token, timeout=60)
+    return inbox.json()["items"][0]["id"]
+
+
+ENTRY_ID = leave_a_note()
 
 
 def sign(text):
@@ -42,6 +57,9 @@ def keep_first_chunk(response, **_):
 def before_call(ctx, case, kwargs):
     if case.path == "/v1/events":
         kwargs["hooks"] = {"response": keep_first_chunk}
+    is_known = (case.path_parameters or {}).get("id") == os.environ["BEACON_ID"]
+    if is_known and case.path.startswith("/v1/inbox/"):
+        case.path_parameters["id"] = ENTRY_ID
     wait = (case.query or {}).get("wait")
     if type(wait) in (int, float) and wait > 0.01:
         case.query["wait"] = 0.01
