@@ -1,6 +1,10 @@
 //! Records that come by request: checked on the caller's core, then recorded.
 
-use std::{num::NonZeroU32, sync::Arc, time::Duration};
+use std::{
+    num::NonZeroU32,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
 
 use beacon_relay_channel::{Clock, Locator};
 use beacon_relay_client::api::{self, BeaconReceipt, EchoReceipt, LineResult, Problem};
@@ -200,13 +204,27 @@ pub struct RateLimit(Option<(NonZeroU32, Limiter)>);
 type Limiter =
     RateLimiter<String, HashMapStateStore<String>, GovernorClock, NoOpMiddleware<Duration>>;
 
-struct GovernorClock(Arc<dyn Clock>);
+/// Adds up the clock's steps forward. A step back would otherwise stop every agent for its length.
+struct GovernorClock {
+    clock: Arc<dyn Clock>,
+    /// The last reading, and the time that had passed by then.
+    last: Mutex<(Timestamp, Duration)>,
+}
+
+impl GovernorClock {
+    fn new(clock: Arc<dyn Clock>) -> Self {
+        Self { last: Mutex::new((clock.now(), Duration::ZERO)), clock }
+    }
+}
 
 impl governor::clock::Clock for GovernorClock {
     type Instant = Duration;
 
     fn now(&self) -> Duration {
-        self.0.now().duration_since(Timestamp::UNIX_EPOCH).unsigned_abs()
+        let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        let now = self.clock.now();
+        *last = (now, last.1 + now.duration_since(last.0).try_into().unwrap_or(Duration::ZERO));
+        last.1
     }
 }
 
@@ -218,7 +236,7 @@ impl RateLimit {
                 RateLimiter::new(
                     Quota::per_minute(limit),
                     HashMapStateStore::default(),
-                    GovernorClock(clock),
+                    GovernorClock::new(clock),
                 ),
             )
         }))
