@@ -54,7 +54,7 @@ impl Relay {
         .await
     }
 
-    pub(crate) async fn feed(
+    pub async fn feed(
         &self,
         after: Option<String>,
         limit: Option<u32>,
