@@ -3,6 +3,7 @@
 mod clock;
 pub mod conformance;
 mod memory;
+pub mod mutation;
 pub mod sample;
 mod server;
 mod webhook;

@@ -1,1 +1,14 @@
-//! The relay against a model, on faulty channels.
+//! The relay against a model, on faulty channels. `docs/testing.md` says how to run it.
+
+mod actions;
+mod cast;
+mod clock;
+mod invariants;
+mod model;
+mod notices;
+mod regressions;
+mod run;
+mod seeds;
+mod service;
+mod setting;
+mod world;
