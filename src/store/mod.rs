@@ -13,6 +13,7 @@ mod health;
 pub(crate) mod leases;
 mod listing;
 pub(crate) mod log;
+mod older;
 #[cfg(feature = "postgres")]
 mod postgres;
 pub(crate) mod readers;

@@ -101,7 +101,11 @@ impl Engine for Sqlite {
     }
 
     fn open_reader(&self) -> Result<Box<dyn Connection>> {
-        Ok(self.open(OpenFlags::SQLITE_OPEN_READ_ONLY)?.0)
+        let (open, format) = self.open(OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        if format > 0 && !engine::steps_from(format, MIGRATIONS)?.is_empty() {
+            super::older::view_as_current(&open.connection)?;
+        }
+        Ok(open)
     }
 
     fn holds_store(&self) -> Result<bool> {

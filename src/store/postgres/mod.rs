@@ -71,7 +71,10 @@ impl Postgres {
         let session = Session::open(self, may_pause)?;
         match format_of(&session)? {
             0 => Err(StoreError::Failed("the database no longer holds a store".into())),
-            format => engine::steps_from(format, MIGRATIONS).map(|_| Box::new(session) as _),
+            format if engine::steps_from(format, MIGRATIONS)?.is_empty() => Ok(Box::new(session)),
+            format => Err(StoreError::Failed(format!(
+                "it has the older format {format}; `beacon-relay serve` brings it up to date"
+            ))),
         }
     }
 }
