@@ -33,6 +33,10 @@ impl World {
             None => self.model.policies[channel].archive,
         };
         uphold!("approved", may_leave, "{:?} is sent to {name}", self.identify(text));
+        for record in self.records_in(text) {
+            let may_go = self.model.may_be_carried(record, channel);
+            uphold!("approved", may_go, "{:?} carries {record} to {name}", self.identify(text));
+        }
     }
 
     /// At most once where the channel can be asked. Elsewhere a repeat has the same key, and comes

@@ -3,9 +3,12 @@
 mod actions;
 mod cast;
 mod clock;
+mod exports;
+mod format1;
 mod invariants;
 mod model;
 mod notices;
+mod operator;
 mod regressions;
 mod run;
 mod seeds;

@@ -2,7 +2,7 @@
 
 use std::{fs, sync::Arc};
 
-use beacon_relay::{DataDir, Decision, Kinds, Relay, Stepper, protocol::Digest};
+use beacon_relay::{DataDir, Kinds, Relay, Stepper, protocol::Digest};
 use beacon_relay_testkit::sample;
 use secrecy::ExposeSecret;
 use tempfile::TempDir;
@@ -20,7 +20,7 @@ use crate::support::database;
 const STEPS: usize = 45;
 
 pub struct Run {
-    world: SharedWorld,
+    pub world: SharedWorld,
     data_dir: DataDir,
     kinds: Kinds,
     recipients: Recipients,
@@ -54,7 +54,7 @@ impl Run {
         }
         let (sender, interruptions) = mpsc::unbounded_channel();
         let mut kinds = Kinds::default();
-        let setting = &world.lock().setting;
+        let setting = world.lock().setting.clone();
         fs::write(data_dir.config_file(), setting.config(&recipients.server.url)).unwrap();
         for channel in FEED + 1..setting.shapes.len() {
             let service = Service { world: world.clone(), channel, interruptions: sender.clone() };
@@ -73,22 +73,26 @@ impl Run {
         }
     }
 
-    fn relay(&self) -> &Relay {
+    pub fn relay(&self) -> &Relay {
         self.relay.as_ref().unwrap()
     }
 
-    fn draw(&self, below: usize) -> usize {
+    pub fn id_of(&self, beacon: usize) -> String {
+        self.world.lock().signed[beacon].beacon_id.to_string()
+    }
+
+    pub fn draw(&self, below: usize) -> usize {
         self.world.lock().rng.usize(..below)
     }
 
     async fn step(&mut self) {
         match self.draw(100) {
-            0..40 => self.use_agent_token().await,
-            40..80 => self.world.lock().act_outside(),
-            80..93 => {
-                // A decision applies to what waits, so relay and model must agree on that first.
+            0..37 => self.use_agent_token().await,
+            37..75 => self.world.lock().act_outside(),
+            75..93 => {
                 self.settle().await;
-                self.decide().await;
+                self.operate().await;
+                self.read_feed().await;
             }
             93..97 => {
                 // A deadline that had passed unworked would otherwise be undone.
@@ -130,42 +134,17 @@ impl Run {
     async fn submit(&mut self, record: usize) {
         let json = self.world.lock().signed[record].json.clone();
         let answer = self.relay().hand_in(json.as_bytes()).await;
-        let world = &mut *self.world.lock();
-        let event = match &answer {
-            Ok(_) if world.model.was_handed_in(record) => "handed in again",
-            Ok(_) => "acknowledged",
-            Err(_) => "turned away",
-        };
-        world.note(event, format!("record {record}"));
-        assert_eq!(answer.is_ok(), world.model.submit(record), "record {record}: {answer:?}");
-    }
-
-    async fn decide(&mut self) {
-        let decision =
-            [Decision::Approve, Decision::Approve, Decision::Reject, Decision::Retry][self.draw(4)];
-        let channels = self.world.lock().setting.shapes.len();
-        let channel = Some(self.draw(2 * channels)).filter(|channel| *channel < channels);
-        let beacon = self.world.lock().some_beacon();
-        self.tell(decision, beacon, channel).await;
-    }
-
-    async fn tell(&mut self, decision: Decision, beacon: usize, channel: Option<usize>) {
-        let (id, name) = {
-            let world = self.world.lock();
-            (world.signed[beacon].beacon_id, channel.map(|it| world.setting.name(it)))
-        };
-        let moved = match self.relay().decide(&id.to_string(), decision, name.clone()).await {
-            Err(refusal) if refusal.0.status == 404 => return,
-            answer => answer.unwrap(),
-        };
-        let world = &mut *self.world.lock();
-        let event = match decision {
-            Decision::Approve if world.model.approve(beacon, channel) => "approval",
-            Decision::Reject if world.model.reject(beacon, channel) => "rejection",
-            Decision::Retry if !moved.is_empty() => "retry",
-            _ => "idle decision",
-        };
-        world.note(event, format!("{decision:?} record {beacon} on {name:?}"));
+        {
+            let world = &mut *self.world.lock();
+            let event = match &answer {
+                Ok(_) if world.model.was_handed_in(record) => "handed in again",
+                Ok(_) => "acknowledged",
+                Err(_) => "turned away",
+            };
+            world.note(event, format!("record {record}"));
+            assert_eq!(answer.is_ok(), world.model.submit(record), "record {record}: {answer:?}");
+        }
+        self.read_feed().await;
     }
 
     async fn start(&mut self) {
@@ -217,8 +196,10 @@ impl Run {
     }
 
     async fn act_during_a_call(&mut self) {
-        match self.draw(3) {
+        self.read_feed().await;
+        match self.draw(4) {
             0 => self.use_agent_token().await,
+            1 => self.intervene().await,
             _ => self.world.lock().act_outside(),
         }
     }
@@ -236,28 +217,22 @@ impl Run {
     }
 
     async fn check_verdict(&self, beacon: usize) {
-        let id = self.world.lock().signed[beacon].beacon_id;
-        let shown = match self.relay().beacon(&id.to_string()).await {
+        let shown = match self.relay().beacon(&self.id_of(beacon)).await {
             Err(refusal) if refusal.0.status == 404 => None,
             shown => Some(shown.unwrap().overview),
         };
         self.world.lock().check_verdict(beacon, shown.as_ref());
     }
 
-    /// The faults stop, every window ends, and the operator retries what was refused. Nothing more
+    /// The faults stop, every window ends, and the operator resumes and retries. Nothing more
     /// is approved, so what was held for no reason stays missing.
     async fn come_to_rest(&mut self) {
         self.world.lock().fault_rate = 0;
         self.world.lock().pass(40 * MINUTE);
+        self.resume(None).await;
         for _ in 0..3 {
+            self.retry_all().await;
             self.settle().await;
-            if self.relay().status().await.unwrap().channels.iter().any(|it| it.failed > 0) {
-                let beacons = self.world.lock().model.beacons();
-                for beacon in beacons {
-                    self.tell(Decision::Retry, beacon, None).await;
-                }
-                self.settle().await;
-            }
             self.world.lock().pass(LONGEST_MINING);
         }
         self.settle().await;

@@ -24,6 +24,7 @@ pub enum Shape {
     Hook,
 }
 
+#[derive(Clone)]
 pub struct Setting {
     pub rules: Rules,
     pub shapes: Vec<Shape>,

@@ -13,12 +13,20 @@ pub enum Document {
 pub enum Clearance {
     Held,
     Cleared,
-    /// Approved when someone else had already posted it, so that it was no longer waiting.
-    Needless,
-    Rejected,
+    Declined,
+    /// The operator spoke when it was, or may have been, on the channel already. Whether it and
+    /// its replies go is then up to the relay.
+    Moot,
 }
 
-use Clearance::{Cleared, Held, Needless, Rejected};
+use Clearance::{Cleared, Declined, Held, Moot};
+
+/// How far a document had got when the operator cancelled.
+pub enum Progress {
+    Unsent,
+    Unknown,
+    Delivered,
+}
 
 impl Document {
     pub fn record(self) -> usize {
@@ -30,42 +38,59 @@ impl Document {
 impl Model {
     /// Returns whether anything was waiting. `channel` is `None` for all.
     pub fn approve(&mut self, beacon: usize, channel: Option<usize>) -> bool {
-        self.decide(beacon, channel, Cleared, Needless)
+        self.carriage_approved.extend(self.in_thread(beacon, channel));
+        self.decide(beacon, channel, Cleared)
     }
 
     pub fn reject(&mut self, beacon: usize, channel: Option<usize>) -> bool {
-        self.decide(beacon, channel, Rejected, Held)
+        self.decide(beacon, channel, Declined)
+    }
+
+    /// The records and reports that are bound for a channel now.
+    pub fn bound_for(&self, channel: usize) -> Vec<Document> {
+        let records = (0..self.records.len()).filter(|&it| self.clearance(it, channel).is_some());
+        let escalated = records.clone().filter(|&record| self.is_escalated(record));
+        let reports = escalated.flat_map(|it| [Document::SummaryOf(it), Document::EvidenceOf(it)]);
+        records.map(Document::Record).chain(reports).collect()
+    }
+
+    pub fn cancel(&mut self, document: Document, channel: usize, progress: Progress) {
+        let is_there = document == Document::Record(document.record())
+            && self.was_seen(document.record(), channel);
+        let clearance = self.clearances.entry((document, channel)).or_insert(Cleared);
+        *clearance = match (*clearance, progress) {
+            (Declined, _) | (_, Progress::Delivered) => return,
+            (_, Progress::Unsent) if !is_there => Declined,
+            _ => Moot,
+        };
     }
 
     pub fn may_leave(&self, document: Document, channel: usize) -> bool {
-        let record = document.record();
-        let beacon = self.beacon_of(record);
-        let of_beacon = self.clearance(beacon, channel);
-        let beacon_may_leave = matches!(of_beacon, Some(Cleared | Needless));
-        match document {
-            Document::Record(_) if record == beacon => of_beacon == Some(Cleared),
-            Document::Record(echo) => {
-                let is_there = self.was_seen(beacon, channel) && of_beacon != Some(Rejected);
-                self.clearance(echo, channel) == Some(Cleared) && (beacon_may_leave || is_there)
-            }
-            Document::SummaryOf(_) => beacon_may_leave && self.is_escalated(beacon),
-            Document::EvidenceOf(_) => {
-                beacon_may_leave && self.is_escalated(beacon) && self.policies[channel].archive
-            }
-        }
+        self.lets_go(document, channel, &[Cleared, Moot]) && !self.paused.contains(&channel)
+    }
+
+    /// What is withheld from a channel does not reach it inside another document.
+    pub fn may_be_carried(&self, record: usize, channel: usize) -> bool {
+        !matches!(self.clearance(record, channel), Some(Held | Declined))
+            || self.was_seen(record, channel)
+            || self.carriage_approved.contains(&(record, channel))
     }
 
     /// What must be on a channel in the end, unless a moderator deletes its beacon's post.
     pub fn owed(&self, channel: usize) -> Vec<Document> {
-        // A summary or evidence could carry a rejected echo, and then waits for a person.
-        let reported = self.beacons().into_iter().filter(|&beacon| {
-            let mut thread = (0..self.records.len()).filter(|&it| self.beacon_of(it) == beacon);
-            self.clearance(beacon, channel) == Some(Cleared)
-                && thread.all(|record| self.clearance(record, channel) != Some(Rejected))
+        // A report could carry a withheld echo, and then waits for a person.
+        let is_all_cleared = |beacon: usize| {
+            let mut thread = self.in_thread(beacon, Some(channel)).into_iter();
+            thread.all(|(record, _)| self.clearance(record, channel) == Some(Cleared))
+        };
+        let mut owed = self.bound_for(channel);
+        owed.retain(|&document| {
+            let beacon = self.beacon_of(document.record());
+            self.lets_go(document, channel, &[Cleared])
+                && self.clearance(beacon, channel) != Some(Moot)
+                && (matches!(document, Document::Record(_)) || is_all_cleared(beacon))
         });
-        let reports = reported.flat_map(|it| [Document::SummaryOf(it), Document::EvidenceOf(it)]);
-        let all = (0..self.records.len()).map(Document::Record).chain(reports);
-        all.filter(|document| self.may_leave(*document, channel)).collect()
+        owed
     }
 
     /// Gives each hand-in its clearance on the channels that it is now bound for.
@@ -75,9 +100,25 @@ impl Model {
                 if self.clearance(record, channel).is_none()
                     && let Some(clearance) = self.first_clearance(record, channel)
                 {
-                    self.clearances.insert((record, channel), clearance);
+                    self.clearances.insert((Document::Record(record), channel), clearance);
                 }
             }
+        }
+    }
+
+    fn lets_go(&self, document: Document, channel: usize, enough: &[Clearance]) -> bool {
+        let beacon = self.beacon_of(document.record());
+        let of_beacon = self.clearance(beacon, channel);
+        let beacon_goes = of_beacon.is_some_and(|it| enough.contains(&it));
+        let own = self.clearances.get(&(document, channel)).map(|it| enough.contains(it));
+        let report_goes = beacon_goes && self.is_escalated(beacon) && own != Some(false);
+        match document {
+            Document::Record(_) => {
+                let is_there = self.was_seen(beacon, channel) && of_beacon != Some(Declined);
+                own == Some(true) && (beacon_goes || is_there)
+            }
+            Document::SummaryOf(_) => report_goes,
+            Document::EvidenceOf(_) => report_goes && self.policies[channel].archive,
         }
     }
 
@@ -91,39 +132,47 @@ impl Model {
                 (if follows { policy.publish_echoes } else { Publish::Off }, false)
             }
         };
-        let needs_person = match mode {
-            Publish::Auto => false,
-            Publish::Review => true,
-            Publish::Escalated if self.is_escalated(record) => {
-                (0..self.policies.len()).any(|it| self.clearance(record, it) == Some(Rejected))
-            }
-            Publish::Escalated | Publish::Off => return None,
+        let is_anywhere = |clearance| {
+            (0..self.policies.len()).any(|it| self.clearance(record, it) == Some(clearance))
         };
-        Some(if needs_person || has_credential { Held } else { Cleared })
+        Some(match mode {
+            Publish::Off => return None,
+            Publish::Escalated if !self.is_escalated(record) => return None,
+            _ if has_credential => Held,
+            Publish::Review => Held,
+            Publish::Escalated if is_anywhere(Declined) => Held,
+            Publish::Escalated if is_anywhere(Moot) => Moot,
+            Publish::Escalated | Publish::Auto => Cleared,
+        })
     }
 
-    fn decide(
-        &mut self,
-        beacon: usize,
-        only: Option<usize>,
-        if_waiting: Clearance,
-        if_already_there: Clearance,
-    ) -> bool {
+    fn decide(&mut self, beacon: usize, only: Option<usize>, decided: Clearance) -> bool {
         let mut was_waiting = false;
-        for ((record, channel), clearance) in self.clearances.clone() {
-            let is_meant = self.beacon_of(record) == beacon && only.is_none_or(|it| it == channel);
-            if is_meant && clearance == Held {
-                let is_there = self.was_seen(record, channel);
-                was_waiting |= !is_there;
-                let decided = if is_there { if_already_there } else { if_waiting };
-                self.clearances.insert((record, channel), decided);
+        for (record, channel) in self.in_thread(beacon, only) {
+            if self.clearance(record, channel) == Some(Held) {
+                let clearance = match (self.was_seen(record, channel), decided) {
+                    (true, Declined) => Held,
+                    (true, _) => Moot,
+                    (false, _) => decided,
+                };
+                was_waiting |= clearance == decided;
+                self.clearances.insert((Document::Record(record), channel), clearance);
             }
         }
         was_waiting
     }
 
+    /// The beacon and its echoes, each with a channel that it is bound for.
+    fn in_thread(&self, beacon: usize, only: Option<usize>) -> Vec<(usize, usize)> {
+        let bound = self.clearances.keys().filter_map(|&(document, channel)| match document {
+            Document::Record(record) if self.beacon_of(record) == beacon => Some((record, channel)),
+            _ => None,
+        });
+        bound.filter(|(_, channel)| only.is_none_or(|only| only == *channel)).collect()
+    }
+
     fn clearance(&self, record: usize, channel: usize) -> Option<Clearance> {
-        self.clearances.get(&(record, channel)).copied()
+        self.clearances.get(&(Document::Record(record), channel)).copied()
     }
 
     fn was_seen(&self, record: usize, channel: usize) -> bool {

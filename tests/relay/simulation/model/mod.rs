@@ -8,7 +8,7 @@ mod verdict;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use clearance::Document;
+pub use clearance::{Document, Progress};
 
 /// Microseconds.
 pub type Time = i64;
@@ -92,14 +92,27 @@ pub struct Model {
     now: Time,
     /// By beacon.
     escalations: BTreeMap<usize, verdict::Escalation>,
-    /// By record and channel.
-    clearances: BTreeMap<(usize, usize), clearance::Clearance>,
+    /// By document and channel. A summary or evidence has its beacon's until it is cancelled.
+    clearances: BTreeMap<(Document, usize), clearance::Clearance>,
+    /// Records, with channels, that an approval of their beacon has let go inside its reports.
+    carriage_approved: BTreeSet<(usize, usize)>,
+    pub paused: BTreeSet<usize>,
 }
 
 impl Model {
     pub fn new(rules: Rules, policies: Vec<Policy>, now: Time) -> Self {
-        let (records, met, escalations, clearances) = Default::default();
-        Self { rules, policies, records, met, now, escalations, clearances }
+        let (records, met, escalations, clearances, carriage_approved, paused) = Default::default();
+        Self {
+            rules,
+            policies,
+            records,
+            met,
+            now,
+            escalations,
+            clearances,
+            carriage_approved,
+            paused,
+        }
     }
 
     /// The relay does not know of it yet.
