@@ -12,15 +12,13 @@ use std::net::SocketAddr;
 pub use agents::{Agent, Listing};
 use beacon_relay_channel::options::{Endpoint, OptionError, Period};
 use beacon_relay_client::api::{CopyWhat, Publish, Trust};
-use beacon_relay_protocol::{escalation::Rules, limits::CARRIED_ECHOES};
+use beacon_relay_protocol::escalation::Rules;
 pub use channels::{ChannelConfig, Policy};
 pub use contact::Contact;
 pub use file::{ConfigFile, DEFAULT};
 use jiff::SignedDuration;
 pub use rendezvous::Rendezvous;
 use serde::Deserialize;
-
-const LONGEST_OPEN: SignedDuration = SignedDuration::from_hours(48);
 
 /// The relay's own feed, where a channel's name is expected.
 pub const FEED: &str = "feed";
@@ -90,33 +88,8 @@ impl Escalation {
             pattern_window: or(self.pattern_window, default.pattern_window),
             pattern_threshold: self.pattern_threshold.unwrap_or(default.pattern_threshold),
         };
-        let thresholds = 1..=CARRIED_ECHOES as u32;
-        let checks = [
-            (rules.window.as_millis() > 0, "window", "must be longer than 0"),
-            (
-                rules.window + rules.grace <= LONGEST_OPEN,
-                "window",
-                "and grace must add up to 48h at most",
-            ),
-            (thresholds.contains(&rules.threshold), "threshold", "must be from 1 to 50"),
-            (
-                thresholds.contains(&rules.pattern_threshold),
-                "pattern_threshold",
-                "must be from 1 to 50",
-            ),
-            (
-                (1..=10_000).contains(&rules.pattern_count),
-                "pattern_count",
-                "must be from 1 to 10000",
-            ),
-            (
-                rules.pattern_window >= rules.window,
-                "pattern_window",
-                "must be at least as long as the window",
-            ),
-        ];
-        match checks.into_iter().find(|(holds, ..)| !holds) {
-            Some((_, key, problem)) => Err(OptionError::new(format!("escalation.{key}"), problem)),
+        match rules.flaw() {
+            Some((key, problem)) => Err(OptionError::new(format!("escalation.{key}"), problem)),
             None => Ok(rules),
         }
     }

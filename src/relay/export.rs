@@ -29,6 +29,7 @@ pub struct History {
     pub seen_at: Option<Timestamp>,
     pub handed_in_at: Option<Timestamp>,
     pub listed_at: Option<Timestamp>,
+    #[serde(deserialize_with = "Rules::without_flaw")]
     pub rules: Rules,
     pub state: Option<State>,
     pub escalation: Option<Summary>,

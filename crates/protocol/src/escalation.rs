@@ -3,12 +3,15 @@
 use std::{collections::HashSet, fmt};
 
 use jiff::{SignedDuration, Timestamp};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::{
     Signer,
+    limits::CARRIED_ECHOES,
     time::{CLOCK_SKEW, plus},
 };
+
+const LONGEST_OPEN: SignedDuration = SignedDuration::from_hours(48);
 
 /// The settings that a beacon is judged under.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,6 +51,46 @@ pub struct Window {
 }
 
 impl Rules {
+    /// The first setting that is out of its range, and what it must be.
+    pub fn flaw(&self) -> Option<(&'static str, &'static str)> {
+        let thresholds = 1..=CARRIED_ECHOES as u32;
+        let checks = [
+            (self.window.as_millis() > 0, "window", "must be longer than 0"),
+            (!self.grace.is_negative(), "grace", "must not be negative"),
+            (
+                self.window.saturating_add(self.grace) <= LONGEST_OPEN,
+                "window",
+                "and grace must add up to 48h at most",
+            ),
+            (thresholds.contains(&self.threshold), "threshold", "must be from 1 to 50"),
+            (
+                thresholds.contains(&self.pattern_threshold),
+                "pattern_threshold",
+                "must be from 1 to 50",
+            ),
+            (
+                (1..=10_000).contains(&self.pattern_count),
+                "pattern_count",
+                "must be from 1 to 10000",
+            ),
+            (
+                self.pattern_window >= self.window,
+                "pattern_window",
+                "must be at least as long as the window",
+            ),
+        ];
+        checks.into_iter().find(|(holds, ..)| !holds).map(|(_, key, problem)| (key, problem))
+    }
+
+    /// For `deserialize_with`: rules from outside keep to what an operator could configure.
+    pub fn without_flaw<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let rules = Self::deserialize(deserializer)?;
+        match rules.flaw() {
+            Some((key, problem)) => Err(de::Error::custom(format_args!("rules.{key} {problem}"))),
+            None => Ok(rules),
+        }
+    }
+
     pub fn window_of(&self, signed_at: Timestamp) -> Window {
         let closes_at = plus(signed_at, self.window);
         Window {

@@ -128,6 +128,11 @@ impl HandIn {
             }
         };
         limits::check_size("the document, in its wrapper,", document.len(), limits::RECORD_BYTES)?;
+        let wrapper = if record.kind() == DocumentKind::Beacon { "beacon" } else { "echo" };
+        if !is_wrapped(|name| object.contains_key(name), wrapper) {
+            // The wrapper is one more level, and what is stored must be readable.
+            json::parse_object(document.as_bytes())?;
+        }
         Ok(Self { record, document })
     }
 }

@@ -145,3 +145,18 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_bare_record_is_refused_if_its_wrapper_would_nest_it_too_deep() {
+    let beacon = beacon("reason");
+    let echo = Echo::sign(beacon.id_as_spelled(), Relation::Support, &author(2), now()).unwrap();
+    for (wrapper, text) in [("beacon", beacon.to_json()), ("echo", echo.to_json())] {
+        let hand_in = |depth: usize| {
+            let mut bare = serde_json::from_str::<Value>(&text).unwrap()[wrapper].take();
+            bare["unknown"] = (1..depth).fold(json!(0), |inner, _| json!([inner]));
+            HandIn::parse(bare.to_string().as_bytes(), Some(beacon.id_as_spelled()))
+        };
+        Record::parse(hand_in(limits::DEPTH - 1).unwrap().document.as_bytes(), None).unwrap();
+        assert_eq!(hand_in(limits::DEPTH).unwrap_err().code, Code::TooLarge);
+    }
+}

@@ -31,6 +31,10 @@ pub fn of_json(json: &[u8], seed: u64) -> Option<String> {
         (0, Value::Array(elements)) => _ = elements.remove(name.parse().ok()?),
         (1, Value::Object(members)) => _ = members.insert(other_name.into(), other),
         (1, Value::Array(elements)) => elements.push(elements.last()?.clone()),
+        (2, Value::Object(members)) if rng.bool() => {
+            let nested = (0..rng.u8(..18)).fold(other, |inner, _| json!([inner]));
+            members.insert("unknown".into(), nested);
+        }
         (2, _) => *root.pointer_mut(place)? = other,
         _ => *root.pointer_mut(place)? = odd_one(root.pointer(place)?, &mut rng)?,
     }

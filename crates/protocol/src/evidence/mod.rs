@@ -22,6 +22,7 @@ pub struct Evidence {
     pub beacon: Value,
     pub state: State,
     pub threshold: u32,
+    #[serde(deserialize_with = "Rules::without_flaw")]
     pub rules: Rules,
     /// The echoes that count, 50 at most, as entries of a beacon's `echoes`.
     pub echoes: Vec<Value>,
