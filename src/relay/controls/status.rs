@@ -11,8 +11,9 @@ use crate::{
 
 impl Relay {
     pub async fn status(&self) -> Result<Status, Refusal> {
-        let (settings, agents) = (self.settings.clone(), self.listing().agents.len());
-        let channels = self.channels_and_lanes();
+        let (settings, agents) = (self.settings(), self.listing().agents.len());
+        let reload = self.reload_status();
+        let channels = self.current().channels_and_lanes();
         let storage_error = self.store.check().await.err().map(|error| error.to_string());
         self.read(move |db, _| {
             let pauses = Pauses::read(db)?;
@@ -26,6 +27,7 @@ impl Relay {
                 log_size: checkpoint.size,
                 kept_aside: db.aside_count()? + db.reject_count()?,
                 agents,
+                reload,
                 storage_error,
                 all_paused: pauses.covers_all(),
                 channels: channels.collect::<Result<_>>()?,

@@ -167,6 +167,10 @@ impl Outbox {
             .write(move |ledger| {
                 let is_paused = Pauses::read(**ledger.tx)?.covers(&channel.name);
                 let commit = |((id, body), plan)| match plan {
+                    // Its successor takes it up, under the new policy.
+                    Plan::Send(_) if channel.retired.is_cancelled() => {
+                        Ok(Plan::Done(Outcome::Overtaken))
+                    }
                     Plan::Send(_) if is_paused => Ok(Plan::Done(Outcome::Paused)),
                     Plan::Send(prepared) => {
                         let obstacle =
