@@ -144,7 +144,7 @@ impl World {
         let (channel, beacon) = (pick(&mut self.rng, &readable), self.model.beacon_of(record));
         let is_reply = record != beacon && self.shape(channel) == Shape::Forum;
         let parent = self.threads_of(beacon, channel).find(|&it| is_reply && self.is_visible(it));
-        let is_slow = parent.is_none() && self.chance(self.fault_rate);
+        let is_slow = parent.is_none() && self.chance(self.fault_rate / 2);
         let lands_at = self.time + if is_slow { self.rng.i64(1..3 * MINUTE) } else { 0 };
         let (number, name) = (self.posts.len(), self.setting.name(channel));
         self.note(

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::support::database;
 
-const STEPS: usize = 45;
+const STEPS: usize = 36;
 
 pub struct Run {
     pub world: SharedWorld,
@@ -224,9 +224,15 @@ impl Run {
         self.world.lock().check_verdict(beacon, shown.as_ref());
     }
 
-    /// The faults stop, every window ends, and the operator resumes and retries. Nothing more
-    /// is approved, so what was held for no reason stays missing.
+    /// Every window ends, the backlog meets some more faults, and then they stop. The operator
+    /// resumes and retries but approves no more, so what was held for no reason stays missing.
     async fn come_to_rest(&mut self) {
+        self.world.lock().pass(40 * MINUTE);
+        self.resume(None).await;
+        for _ in 0..5 {
+            self.settle().await;
+            self.world.lock().pass(MINUTE);
+        }
         self.world.lock().fault_rate = 0;
         self.world.lock().pass(40 * MINUTE);
         self.resume(None).await;

@@ -134,7 +134,7 @@ impl Service {
             parent,
             holds: world.records_in(&outgoing.document),
             lands_at: world.time + delay,
-            doomed: is_chain && world.chance(world.fault_rate),
+            doomed: is_chain && world.chance(world.fault_rate / 2),
             own: Some(own),
             ..Post::default()
         };
@@ -159,7 +159,7 @@ impl Service {
             world.note("reordering", &name);
         }
         let rest = new.split_off(world.rng.usize(1..=8).min(new.len()));
-        if world.chance(world.fault_rate / 2) && !old.is_empty() {
+        if world.chance(world.fault_rate / 4) && !old.is_empty() {
             new.push(pick(&mut world.rng, &old));
             world.note("duplicate", &name);
         }
@@ -197,7 +197,7 @@ impl BroadcastChannel for Service {
     }
 
     async fn prepare(&self, _outgoing: &Outgoing) -> Result<Prepared> {
-        self.suffer(self.draw("prepare", OF_ANY_CALL, 4)).await?;
+        self.suffer(self.draw("prepare", OF_ANY_CALL, 8)).await?;
         let order = self.world.lock().rng.u64(..).to_le_bytes();
         Ok(Prepared { bytes: order.into(), cost: 0, binding: self.shape() == Shape::Chain })
     }
@@ -217,7 +217,7 @@ impl BroadcastChannel for Service {
     }
 
     async fn find(&self, outgoing: &Outgoing, attempt: &Attempt) -> Result<Finding> {
-        self.suffer(self.draw("find", OF_ANY_CALL, 2)).await?;
+        self.suffer(self.draw("find", OF_ANY_CALL, 4)).await?;
         let world = &mut *self.world.lock();
         let is_chain = world.shape(self.channel) == Shape::Chain;
         let own = own_post(world, self.channel, |own| match is_chain {
@@ -239,7 +239,7 @@ impl BroadcastChannel for Service {
 
     async fn flush(&self, posted: &[Locator]) -> Result<()> {
         if self.shape() == Shape::Board {
-            self.suffer(self.draw("flush", OF_ANY_CALL, 2)).await?;
+            self.suffer(self.draw("flush", OF_ANY_CALL, 3)).await?;
         }
         let posts = &mut self.world.lock().posts;
         for post in posted {
@@ -249,7 +249,7 @@ impl BroadcastChannel for Service {
     }
 
     async fn listen(&self, request: &Listen) -> Result<Page> {
-        self.suffer(self.draw("listen", OF_ANY_CALL, 8)).await?;
+        self.suffer(self.draw("listen", OF_ANY_CALL, 16)).await?;
         Ok(self.page(request))
     }
 }

@@ -38,7 +38,7 @@ pub struct World {
     pub time: Time,
     pub lag: Time,
     pub clock: Arc<TestClock>,
-    /// The share of calls to a service that go wrong, in percent.
+    /// The share of sends that go wrong, in percent.
     pub fault_rate: u8,
     /// How often the relay has started.
     pub life: usize,
@@ -78,7 +78,7 @@ impl SharedWorld {
         let mut rng = Rng::with_seed(seed);
         let setting = Setting::draw(&mut rng);
         let mut world = World {
-            fault_rate: rng.u8(5..=45),
+            fault_rate: rng.u8(15..=70),
             rng,
             model: Model::new(setting.rules, setting.policies.clone(), START),
             history: vec![setting.tables()],
