@@ -225,14 +225,14 @@ type Limiter =
     RateLimiter<String, HashMapStateStore<String>, GovernorClock, NoOpMiddleware<Duration>>;
 
 /// Adds up the clock's steps forward. A step back would otherwise stop every agent for its length.
-struct GovernorClock {
+pub(super) struct GovernorClock {
     clock: Arc<dyn Clock>,
     /// The last reading, and the time that had passed by then.
     last: Mutex<(Timestamp, Duration)>,
 }
 
 impl GovernorClock {
-    fn new(clock: Arc<dyn Clock>) -> Self {
+    pub fn new(clock: Arc<dyn Clock>) -> Self {
         Self { last: Mutex::new((clock.now(), Duration::ZERO)), clock }
     }
 }

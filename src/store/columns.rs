@@ -1,6 +1,8 @@
 //! How each type is written in a column.
 
-use beacon_relay_client::api::{DeliveryState, EventKind, Trust, Via};
+use beacon_relay_client::api::{
+    DeliveryState, EventKind, Protocol, RavenStatus, Trust, Via, Visibility,
+};
 use beacon_relay_protocol::{Digest, DocumentKind, Signer, escalation::Rules};
 use jiff::{SignedDuration, Timestamp};
 use serde::{
@@ -55,6 +57,7 @@ column!(Signer, Blob, |it| if let Self::Ed25519(key) = it { key } else { &[] }, 
 });
 column!(Rules, Text, |it| write_rules(it).into(), |text| read_rules(&text));
 named_columns!(DeliveryState, DocumentKind, EventKind, Rivalry, Trust, Via);
+named_columns!(Protocol, RavenStatus, Visibility);
 
 impl ToColumn for &str {
     fn to_column(&self) -> Value<'_> {
