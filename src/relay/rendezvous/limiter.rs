@@ -64,7 +64,7 @@ fn network(address: IpAddr) -> IpAddr {
 
 fn keyed<K: Copy + Eq + Hash>(per_minute: u32, clock: &Arc<dyn Clock>) -> Option<Keyed<K>> {
     let quota = Quota::per_minute(NonZeroU32::new(per_minute)?);
-    Some(RateLimiter::new(quota, HashMapStateStore::default(), GovernorClock(clock.clone())))
+    Some(RateLimiter::new(quota, HashMapStateStore::default(), GovernorClock::new(clock.clone())))
 }
 
 fn take<K: Copy + Eq + Hash>(

@@ -148,8 +148,6 @@ impl Run {
     }
 
     async fn start(&mut self) {
-        // A process that another test is just starting can hold the old lock for a moment.
-        _ = fs::remove_file(self.data_dir.path().join("lock"));
         let clock = Arc::new(SeedingClock(self.world.lock().clock.clone()));
         let file = database::config_file(&self.data_dir);
         let relay = Relay::open_with_clock(self.data_dir.clone(), file, &self.kinds, clock);

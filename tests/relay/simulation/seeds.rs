@@ -24,15 +24,18 @@ const MUST_REACH: &[&str] = &[
     "relabelled copy", "restart", "crash before a call", "crash after a post", "clock steps back",
     "clock steps forward",
     "found", "not found", "found unmined", "found dropped", "repeat under one key",
-    "skipped after a deletion",
-    "acknowledged", "handed in again", "turned away", "approval", "rejection", "retry", "pause",
-    "resume", "cancellation", "cancellation during a call",
+    "acknowledged", "handed in again", "turned away", "approval", "rejection", "pause",
+    "resume", "cancellation",
     "post to feed", "post to forum", "post to board", "post to chain", "post to hook",
     "beacon delivered under auto", "beacon delivered under review",
     "beacon delivered under escalated", "echo delivered", "summary delivered", "evidence delivered",
     "contact told", "agent told",
     "ends untrusted", "ends closed", "ends escalated", "ends escalated by its pattern",
 ];
+/// Too rare to ask of fewer seeds than these.
+const MANY_SEEDS: usize = 200;
+const MANY_MUST_REACH: &[&str] =
+    &["found deleted", "skipped after a deletion", "retry", "cancellation during a call"];
 
 /// The history and what was reached, or else the report of a failure.
 fn play(seed: u64) -> Result<(Vec<String>, Reached), String> {
@@ -78,9 +81,10 @@ fn every_seed_keeps_the_five_promises() {
     let reached = players.install(|| all.try_reduce(Reached::new, add));
     let reached = reached.unwrap_or_else(|report| panic!("{report}"));
     println!("Seeds {seeds:?} reached {reached:#?}");
-    if seeds.count() >= USUAL_SEEDS.count() {
-        let missed: Vec<_> = MUST_REACH.iter().filter(|it| !reached.contains_key(**it)).collect();
-        assert!(missed.is_empty(), "no seed reached {missed:?}");
+    let count = seeds.count();
+    for (enough, events) in [(USUAL_SEEDS.count(), MUST_REACH), (MANY_SEEDS, MANY_MUST_REACH)] {
+        let missed: Vec<_> = events.iter().filter(|it| !reached.contains_key(**it)).collect();
+        assert!(count < enough || missed.is_empty(), "no seed reached {missed:?}");
     }
 }
 
