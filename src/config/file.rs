@@ -99,7 +99,7 @@ impl ConfigFile {
         &self.text
     }
 
-    pub(super) fn table(&self) -> &Value {
+    pub(crate) fn table(&self) -> &Value {
         &self.table
     }
 

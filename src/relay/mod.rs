@@ -16,7 +16,7 @@ mod leases;
 mod ledger;
 mod lines;
 mod mirror;
-mod notices;
+pub(crate) mod notices;
 mod outbox;
 mod pointers;
 mod reload;
@@ -68,7 +68,7 @@ pub struct Shared {
     pub(crate) store: Store,
     pub(crate) data_dir: DataDir,
     /// As it was when the relay opened.
-    config_file: ConfigFile,
+    pub(crate) config_file: ConfigFile,
     in_force: Arc<Sender<Arc<InForce>>>,
     pub(crate) reloads: Reloads,
     pub(crate) counters: counters::Counters,
@@ -225,7 +225,7 @@ impl From<Invalid> for Refusal {
 }
 
 /// Runs CPU-bound work off the runtime's threads.
-async fn compute<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+pub(crate) async fn compute<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     tokio::task::spawn_blocking(work)
         .await
         .unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))

@@ -25,7 +25,7 @@ pub struct Backlog {
 
 impl Backlog {
     /// The state is spelled out, or the planner would not use the partial index.
-    fn condition(&self) -> String {
+    pub(super) fn condition(&self) -> String {
         format!("state = '{}' AND channel = ?", self.state)
     }
 }
@@ -164,6 +164,9 @@ impl Tx<'_> {
         );
         let mut params: Vec<&dyn ToColumn> = vec![&now, &causes[0], &causes[1]];
         params.extend(chosen);
-        self.all(&sql, &params)
+        let declined: Vec<Brief> = self.all(&sql, &params)?;
+        let counted = declined.iter().filter(|it| it.id <= self.head.counted_through).count();
+        self.resize(backlog, -(counted as i64))?;
+        Ok(declined)
     }
 }

@@ -3,6 +3,8 @@
 //! All SQL is in this folder. It keeps facts and decides nothing.
 
 pub(crate) mod backlog;
+mod backlog_sizes;
+mod browsing;
 mod columns;
 pub(crate) mod controls;
 pub(crate) mod deliveries;
@@ -15,12 +17,14 @@ pub(crate) mod leases;
 mod listing;
 pub(crate) mod log;
 mod older;
+mod notices;
 #[cfg(feature = "postgres")]
 mod postgres;
 pub(crate) mod readers;
 pub(crate) mod records;
 pub(crate) mod sightings;
 mod signals;
+pub(crate) mod snapshot;
 mod sql;
 mod sqlite;
 pub(crate) mod tallies;
