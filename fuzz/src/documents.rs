@@ -19,7 +19,8 @@ pub fn check(input: &[u8]) {
         Ok(&document)
     );
     // Stored documents are also read as plain JSON, which has member names of its own.
-    let plain: serde_json::Value = serde_json::from_slice(json::skip_byte_order_mark(input)).unwrap();
+    let plain: serde_json::Value =
+        serde_json::from_slice(json::skip_byte_order_mark(input)).unwrap();
     assert_eq!(plain.as_object(), Some(document.object()));
     for record in document.records(Some(BEACON_ID)).into_iter().flatten() {
         let written = record.to_json();
