@@ -16,8 +16,8 @@ pub(crate) mod inbox;
 pub(crate) mod leases;
 mod listing;
 pub(crate) mod log;
-mod older;
 mod notices;
+mod older;
 #[cfg(feature = "postgres")]
 mod postgres;
 pub(crate) mod readers;

@@ -178,7 +178,8 @@ impl World {
     /// A notice about a held beacon never carries its text, nor does any notice a credential.
     pub fn check_notice(&self, notice: &Notice) {
         let body: Value = serde_json::from_str(&notice.body).unwrap();
-        let leaks = notice.body.contains(if body["event"] == "held" { REASON } else { "hunter2" });
+        let is_of_held = body["event"] == "held" || body["of"] == "held";
+        let leaks = notice.body.contains(if is_of_held { REASON } else { "hunter2" });
         uphold!("approved", !leaks, "a notice says {body}");
     }
 }
