@@ -6,7 +6,10 @@ use reqwest::{Method, header};
 use serde_json::json;
 
 use super::visitor::{Page, Visitor, status};
-use crate::rules::rig::{AUTHOR, Rig, sink};
+use crate::{
+    rules::rig::{AUTHOR, Rig, sink},
+    support::Node,
+};
 
 const PAGES: [&str; 10] = [
     "",
@@ -83,6 +86,19 @@ async fn a_session_outlasts_a_restart_and_a_reload_and_ends_with_time_or_with_th
     assert_eq!(status(visitor.get("")).await, 200);
     std::fs::write(rig.path("operator.token"), "another token for the operator\n").unwrap();
     assert_eq!(status(visitor.get("")).await, 401);
+}
+
+#[tokio::test]
+async fn a_session_holds_on_another_process_with_the_same_key_and_token() {
+    let rig = Rig::start("", &[]).await;
+    let mut twin = Node::new(&rig.clock).await;
+    for file in ["node.key", "operator.token"] {
+        std::fs::copy(rig.path(file), twin.path(file)).unwrap();
+    }
+    twin.open("").await;
+    let mut visitor = Visitor::signed_in(&rig).await;
+    visitor.url = twin.url.clone();
+    assert_eq!(status(visitor.get("")).await, 200);
 }
 
 #[tokio::test]
