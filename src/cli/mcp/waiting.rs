@@ -88,6 +88,6 @@ pub async fn wait(
             let beacons = results::briefly(&page.items);
             return Ok(results::Arrivals { beacons, cursor: cursor.spelled(), more });
         }
-        wait = (!more).then(|| left.as_secs_f64());
+        wait = (!more).then_some(left.as_secs_f64());
     }
 }
