@@ -129,14 +129,6 @@ impl Db<'_> {
         )
     }
 
-    /// `state` is held, pending or failed; the others are not indexed.
-    pub fn count_unfinished(self, channel: &str, state: DeliveryState) -> Result<u64> {
-        self.one(
-            &format!("SELECT COUNT(*) FROM deliveries WHERE state = '{state}' AND channel = ?"),
-            &[&channel],
-        )
-    }
-
     /// Position, time of publication and document.
     pub fn feed_after(self, position: i64, limit: u32) -> Result<Vec<(i64, (Timestamp, String))>> {
         let sql = "SELECT feed_position, changed_at, COALESCE(body, document)

@@ -36,6 +36,7 @@ table! {
         shortest_open: Option<i64>,
         longest_open: i64,
         feed_paused: bool,
+        counted_through: i64,
     }
 }
 
