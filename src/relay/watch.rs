@@ -27,7 +27,7 @@ pub struct Watcher {
     is_live: bool,
     /// A page that the store did not take. A live channel might not give it again, and one without
     /// times of its own would give it too late to count.
-    unsaved: Option<Box<Fetched>>,
+    unsaved: Option<Fetched>,
 }
 
 /// A page, with what it was asked for.
@@ -89,16 +89,13 @@ impl Watcher {
         run: Option<&mut Run>,
     ) -> Result<Result<Progress, ChannelError>> {
         let fetched = match self.unsaved.take() {
-            Some(unsaved) => *unsaved,
+            Some(unsaved) => unsaved,
             None => match self.fetch(wait).await? {
                 Ok(fetched) => fetched,
                 Err(error) => return Ok(Err(error)),
             },
         };
-        self.save(fetched.clone(), run)
-            .await
-            .inspect_err(|_| self.unsaved = Some(fetched.into()))
-            .map(Ok)
+        self.save(fetched.clone(), run).await.inspect_err(|_| self.unsaved = Some(fetched)).map(Ok)
     }
 
     async fn fetch(&mut self, wait: bool) -> Result<Result<Fetched, ChannelError>> {
