@@ -3,6 +3,7 @@
 //! All SQL is in this folder. It keeps facts and decides nothing.
 
 pub(crate) mod backlog;
+mod backlog_sizes;
 mod browsing;
 mod columns;
 pub(crate) mod controls;
@@ -15,12 +16,15 @@ pub(crate) mod inbox;
 pub(crate) mod leases;
 mod listing;
 pub(crate) mod log;
+mod notices;
+mod older;
 #[cfg(feature = "postgres")]
 mod postgres;
 pub(crate) mod readers;
 pub(crate) mod records;
 pub(crate) mod sightings;
 mod signals;
+pub(crate) mod snapshot;
 mod sql;
 mod sqlite;
 pub(crate) mod tallies;

@@ -63,7 +63,7 @@ impl<'a, 'tx> Ledger<'a, 'tx> {
         if std::mem::take(&mut self.kept_more_aside) {
             self.keep_to_quota()?;
         }
-        Ok(())
+        self.tx.keep_backlogs_counted()
     }
 
     fn judge_all(&mut self) -> Result<()> {

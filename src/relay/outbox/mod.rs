@@ -29,6 +29,7 @@ pub struct Outbox {
     adapter: Arc<dyn BroadcastChannel>,
     turns: Turns,
     backoff: Backoff,
+    alarm: notices::Alarm,
     started_at: Timestamp,
     /// The operator hears of missing funds once a day.
     quiet_about_funds_until: Timestamp,
@@ -49,6 +50,7 @@ impl Outbox {
             channel: channel.clone(),
             turns: Turns::default(),
             backoff: Backoff::default(),
+            alarm: notices::Alarm::new(&channel.name, "sending"),
             started_at: relay.clock().now(),
             quiet_about_funds_until: Timestamp::MIN,
             unrecorded: vec![],
@@ -89,7 +91,7 @@ impl Outbox {
         let size =
             if self.backoff.is_failing() { 1 } else { self.channel.abilities.concurrency.max(1) };
         let (settings, channel, mut turns) =
-            (self.relay.settings.clone(), self.channel.clone(), self.turns.clone());
+            (self.relay.settings(), self.channel.clone(), self.turns.clone());
         // A mirror writes nothing until it knows what its target already holds.
         turns.mirrors_wait = channel.abilities.listens
             && channel.health().caught_up_at.is_none()
@@ -223,7 +225,13 @@ impl Outbox {
                 attempts.count(matches!(outcome, Outcome::Sent(_)), outcome.error());
             }
         });
-        self.record(jobs.iter().map(|job| job.delivery.id).zip(outcomes).collect(), notice).await
+        let worked = outcomes.iter().any(|outcome| outcome.post().is_some());
+        let error = outcomes.iter().find_map(Outcome::error).filter(|_| !worked).cloned();
+        self.record(jobs.iter().map(|job| job.delivery.id).zip(outcomes).collect(), notice).await?;
+        if worked || error.is_some() {
+            self.alarm.note(&self.relay, error.as_ref()).await?;
+        }
+        Ok(())
     }
 
     async fn record(
@@ -265,6 +273,6 @@ impl Outbox {
         let unfunded = errors()
             .find(|error| error.fault == Fault::Unfunded && now >= self.quiet_about_funds_until)?;
         self.quiet_about_funds_until = plus(now, SignedDuration::from_hours(24));
-        (name != notices::CONTACT).then(|| notices::unfunded(name, &unfunded.message, now))
+        Some(notices::unfunded(name, &unfunded.message, now))
     }
 }
