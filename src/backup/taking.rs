@@ -24,7 +24,7 @@ const EXTENSIONS: [&str; 5] = ["key", "token", "pem", "jwk", "json"];
 pub fn write(data_dir: &DataDir, config: &ConfigFile, target: &Path) -> Result<Backup> {
     let store = location::open_reader(data_dir, config)?;
     // A backup without a usable key could not be restored.
-    data_dir.node_key()?;
+    let node_key = data_dir.node_key()?.public_key();
     ensure!(fs::symlink_metadata(target).is_err(), "{} exists; give a new name", target.display());
     let write = || {
         let target = std::path::absolute(target)?;
@@ -55,6 +55,8 @@ pub fn write(data_dir: &DataDir, config: &ConfigFile, target: &Path) -> Result<B
             modified,
             BufWriter::with_capacity(1 << 20, file.as_file()),
         )?;
+        let is_same_key = data_dir.node_key()?.public_key() == node_key;
+        ensure!(is_same_key, "the node key was rotated meanwhile; try again");
         file.as_file().sync_all()?;
         file.persist_noclobber(&target)?;
         File::open(directory)?.sync_all()?;
