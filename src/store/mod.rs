@@ -17,6 +17,7 @@ pub(crate) mod leases;
 mod listing;
 pub(crate) mod log;
 mod notices;
+mod older;
 #[cfg(feature = "postgres")]
 mod postgres;
 pub(crate) mod readers;
