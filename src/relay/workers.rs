@@ -31,7 +31,7 @@ pub enum Next {
 }
 
 enum Worker {
-    Outbox(Outbox, String),
+    Outbox(Box<Outbox>, String),
     Watcher(Box<Watcher>, String),
     Deadlines,
     Pointers,
@@ -264,7 +264,7 @@ impl Relay {
     }
 
     fn outbox(&self, channel: &Arc<Channel>) -> Option<Worker> {
-        Some(Worker::Outbox(Outbox::new(self, channel)?, channel.name.clone()))
+        Some(Worker::Outbox(Box::new(Outbox::new(self, channel)?), channel.name.clone()))
     }
 
     async fn work_deadlines(&self) -> Result<Next> {
