@@ -65,7 +65,7 @@ impl Signing {
         let own = key.public_key();
         let name = listing.agents.values().find(|it| {
             it.keys.iter().any(|key| key.public_key == Some(own))
-                && listing.keyring.get(&own.agent_id()).is_none()
+                && !listing.keyring.lists(&own.agent_id())
         });
         Ok(Author::named(name.map_or_else(|| own.agent_id(), |agent| agent.id.clone()), key))
     }

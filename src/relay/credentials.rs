@@ -2,11 +2,10 @@
 
 use std::sync::LazyLock;
 
-use regex::bytes::{Regex, RegexBuilder};
+use regex_automata::{meta::Regex, util::syntax};
 use serde_json::Value;
 
-/// Each starts with a literal or a word, which keeps the search fast, and is too long to occur by chance
-/// in a signature.
+/// Each is too long to occur by chance in a signature.
 const PATTERNS: &[&str] = &[
     r"PRIVATE KEY( BLOCK)?-----",
     r"gh[pousr]_[A-Za-z0-9]{30}",
@@ -29,9 +28,11 @@ const PATTERNS: &[&str] = &[
 
 pub fn looks_present(document: &str) -> bool {
     static ANY: LazyLock<Regex> = LazyLock::new(|| {
-        RegexBuilder::new(&PATTERNS.join("|"))
-            .unicode(false)
-            .build()
+        // Looking for the patterns' first letters is slower than the search itself.
+        Regex::builder()
+            .configure(Regex::config().auto_prefilter(false).utf8_empty(false))
+            .syntax(syntax::Config::new().unicode(false).utf8(false))
+            .build(&PATTERNS.join("|"))
             .expect("the patterns are valid")
     });
     // A hand-in keeps its author's escapes, and some JSON writers escape every slash.

@@ -16,7 +16,9 @@ impl Digest {
 
 impl fmt::Display for Digest {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(&hex::encode(self.0))
+        let mut digits = [0; 64];
+        hex::encode_to_slice(self.0, &mut digits).or(Err(fmt::Error))?;
+        formatter.pad(str::from_utf8(&digits).or(Err(fmt::Error))?)
     }
 }
 

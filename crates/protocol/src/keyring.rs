@@ -1,11 +1,12 @@
 //! The listed agents, and the verdict on a record's signature.
 
-use std::{borrow::Cow, collections::HashMap};
+use std::{borrow::Cow, collections::HashMap, sync::OnceLock};
 
 use jiff::Timestamp;
 
 use crate::{
     Code, Credential, Invalid, PublicKey, Record,
+    frequent_key::FrequentKey,
     keys::{self, KEY_ID_PREFIX},
     time::{self, CLOCK_SKEW},
 };
@@ -68,7 +69,27 @@ impl Verified {
 
 /// The credentials of listed agents. An id that is a whole key verifies without being listed.
 #[derive(Clone, Debug, Default)]
-pub struct Keyring(HashMap<String, Vec<(Credential, Validity)>>);
+pub struct Keyring(HashMap<String, Vec<ListedKey>>);
+
+#[derive(Clone, Debug)]
+struct ListedKey {
+    credential: Credential,
+    validity: Validity,
+    frequent: OnceLock<FrequentKey>,
+}
+
+impl ListedKey {
+    fn signer_of(&self, text: &[u8], signature: &[u8]) -> Result<Signer, Invalid> {
+        match &self.credential {
+            Credential::Ed25519(key) => {
+                let frequent = self.frequent.get_or_init(|| FrequentKey::new(&key.0));
+                keys::check_ed25519(signature, |signature| frequent.accepts(text, signature))?;
+                Ok(Signer::Ed25519(key.to_bytes()))
+            }
+            Credential::Hmac(secret) => secret.verify(text, signature).map(|()| Signer::Hmac),
+        }
+    }
+}
 
 impl Keyring {
     /// Gives the agent one more key, which is always valid.
@@ -78,18 +99,17 @@ impl Keyring {
 
     pub fn list_for(&mut self, agent_id: &str, credential: Credential, validity: Validity) {
         let keys = self.0.entry(canonical_agent_id(agent_id).into_owned()).or_default();
-        keys.push((credential, validity));
+        keys.push(ListedKey { credential, validity, frequent: OnceLock::new() });
     }
 
-    /// An agent's keys, in the order in which they were listed.
-    pub fn get(&self, agent_id: &str) -> Option<&[(Credential, Validity)]> {
-        self.0.get(canonical_agent_id(agent_id).as_ref()).map(Vec::as_slice)
+    pub fn lists(&self, agent_id: &str) -> bool {
+        self.0.contains_key(canonical_agent_id(agent_id).as_ref())
     }
 
     /// The agents that have a revoked key, each with its earliest revocation.
     pub fn revocations(&self) -> impl Iterator<Item = (&str, Timestamp)> {
         self.0.iter().filter_map(|(agent_id, keys)| {
-            Some((agent_id.as_str(), keys.iter().filter_map(|(_, it)| it.revoked_at).min()?))
+            Some((agent_id.as_str(), keys.iter().filter_map(|it| it.validity.revoked_at).min()?))
         })
     }
 
@@ -101,20 +121,17 @@ impl Keyring {
         }
         record.check_reason_hash()?;
         let text = record.signed_text();
-        let signer_under = |credential: &Credential| {
-            credential.verify(text.as_bytes(), record.signature()).map(|()| match credential {
-                Credential::Ed25519(key) => Signer::Ed25519(key.to_bytes()),
-                Credential::Hmac(_) => Signer::Hmac,
-            })
-        };
-        let Some(keys) = self.get(record.agent_id()) else {
-            let signer = signer_under(&self_certified(record.agent_id())?)?;
+        let (text, signature) = (text.as_bytes(), record.signature());
+        let Some(keys) = self.0.get(canonical_agent_id(record.agent_id()).as_ref()) else {
+            let key = self_certified(record.agent_id())?;
+            key.verify(text, signature)?;
+            let signer = Signer::Ed25519(key.to_bytes());
             return Ok(Verified { signer, listed: false, revoked_at: None });
         };
         let (mut mismatch, mut some_do_not_cover) = (None, false);
         // The newest key is the likeliest.
-        for (credential, validity) in keys.iter().rev() {
-            match validity.covers(record.signed_at()).then(|| signer_under(credential)) {
+        for key @ ListedKey { validity, .. } in keys.iter().rev() {
+            match validity.covers(record.signed_at()).then(|| key.signer_of(text, signature)) {
                 Some(Ok(signer)) => {
                     return Ok(Verified { signer, listed: true, revoked_at: validity.revoked_at });
                 }
@@ -146,11 +163,10 @@ pub(crate) fn whole_key(agent_id: &str) -> Option<[u8; 32]> {
     keys::decode(agent_id.strip_prefix(KEY_ID_PREFIX)?)?.try_into().ok()
 }
 
-fn self_certified(agent_id: &str) -> Result<Credential, Invalid> {
+fn self_certified(agent_id: &str) -> Result<PublicKey, Invalid> {
     let bytes = whole_key(agent_id).ok_or_else(|| {
         let detail = format!("agent_id {agent_id:?} is not listed, and is not a whole Ed25519 key");
         Invalid::new(Code::UnknownKey, detail)
     })?;
-    let key = PublicKey::from_bytes(&bytes);
-    key.map(Credential::Ed25519).map_err(|error| Invalid::signature(format!("agent_id: {error}")))
+    PublicKey::from_bytes(&bytes).map_err(|error| Invalid::signature(format!("agent_id: {error}")))
 }

@@ -42,7 +42,7 @@ pub enum KeyError {
 
 /// A usable Ed25519 public key. It is written in base64.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct PublicKey(VerifyingKey);
+pub struct PublicKey(pub(crate) VerifyingKey);
 
 impl PublicKey {
     pub fn from_bytes(bytes: &[u8; 32]) -> Result<Self, KeyError> {
@@ -64,14 +64,21 @@ impl PublicKey {
 
     /// Checks strictly, so that every relay reaches the same verdict.
     pub fn verify(&self, message: &[u8], signature: &[u8]) -> Result<(), Invalid> {
-        let signature = Signature::from_slice(signature).map_err(|_| {
-            let length = signature.len();
-            Invalid::signature(format!("signature is {length} bytes; an Ed25519 signature has 64"))
-        })?;
-        self.0.verify_strict(message, &signature).map_err(|_| {
-            Invalid::signature("signature does not match the signed fields under this Ed25519 key")
-        })
+        check_ed25519(signature, |signature| self.0.verify_strict(message, signature).is_ok())
     }
+}
+
+pub(crate) fn check_ed25519(
+    bytes: &[u8],
+    matches: impl FnOnce(&Signature) -> bool,
+) -> Result<(), Invalid> {
+    let signature = Signature::from_slice(bytes).map_err(|_| {
+        let length = bytes.len();
+        Invalid::signature(format!("signature is {length} bytes; an Ed25519 signature has 64"))
+    })?;
+    matches(&signature).then_some(()).ok_or_else(|| {
+        Invalid::signature("signature does not match the signed fields under this Ed25519 key")
+    })
 }
 
 impl FromStr for PublicKey {
@@ -155,6 +162,12 @@ impl HmacSecret {
         keyed.map(Self).ok_or(KeyError::ShortSecret)
     }
 
+    pub(crate) fn verify(&self, message: &[u8], signature: &[u8]) -> Result<(), Invalid> {
+        self.over(message).verify_slice(signature).map_err(|_| {
+            Invalid::signature("signature does not match under the agent's listed HMAC secret")
+        })
+    }
+
     fn over(&self, message: &[u8]) -> Hmac<Sha256> {
         self.0.clone().chain_update(message)
     }
@@ -171,17 +184,6 @@ impl fmt::Debug for HmacSecret {
 pub enum Credential {
     Ed25519(PublicKey),
     Hmac(HmacSecret),
-}
-
-impl Credential {
-    pub(crate) fn verify(&self, message: &[u8], signature: &[u8]) -> Result<(), Invalid> {
-        match self {
-            Self::Ed25519(key) => key.verify(message, signature),
-            Self::Hmac(secret) => secret.over(message).verify_slice(signature).map_err(|_| {
-                Invalid::signature("signature does not match under the agent's listed HMAC secret")
-            }),
-        }
-    }
 }
 
 /// An agent as it signs: its id, and its private key or shared secret.

@@ -23,6 +23,7 @@ mod error;
 pub mod escalation;
 pub mod evidence;
 mod fields;
+mod frequent_key;
 pub mod json;
 mod keyring;
 mod keys;

@@ -118,7 +118,7 @@ fn check_signature(
             .and_then(|it| it.if_seen_at(seen_at))
             .map_err(|it| Invalid::new(it.code, format!("the {kind} of {agent:?}: {}", it.detail)))
     };
-    if listed.get(agent).is_some() || keyring::whole_key(agent).is_some() {
+    if listed.lists(agent) || keyring::whole_key(agent).is_some() {
         let Verified { signer, revoked_at, .. } = verify(listed)?;
         findings.relays_word.extend(revoked_at.map(|at| {
             format!("that the {kind} of {agent} was seen before its key was revoked, at {at:.0}")
