@@ -6,6 +6,7 @@ mod connections;
 mod controls;
 mod dashboard;
 mod description;
+mod events;
 mod extract;
 mod metrics;
 mod operations;
@@ -24,10 +25,12 @@ use axum::{
     routing::get,
 };
 use beacon_relay_client::api::Problem;
+use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 use utoipa::openapi::security::{HttpAuthScheme, HttpBuilder, SecurityScheme};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
+use self::events::RecentEvents;
 use crate::{Refusal, Relay, config::Tokens};
 
 #[derive(Clone)]
@@ -36,6 +39,7 @@ struct App(Arc<AppState>);
 struct AppState {
     relay: Relay,
     tokens: Arc<Tokens>,
+    recent_events: Mutex<RecentEvents>,
     /// Ends long polls and event streams, which would otherwise hold up a stop.
     stop: CancellationToken,
 }
@@ -59,7 +63,7 @@ fn routes() -> OpenApiRouter<App> {
         .routes(routes!(beacons::echo))
         .routes(routes!(beacons::evidence))
         .routes(routes!(streams::feed))
-        .routes(routes!(streams::events))
+        .routes(routes!(events::events))
         .merge(operations::routes())
         .merge(rendezvous::operator_routes())
         .routes(routes!(reloading::reload))
@@ -74,7 +78,8 @@ fn router(relay: Relay, stop: CancellationToken) -> anyhow::Result<Router> {
     let bearer = SecurityScheme::Http(HttpBuilder::new().scheme(HttpAuthScheme::Bearer).build());
     description.components.get_or_insert_default().add_security_scheme("token", bearer);
     let description = bytes::Bytes::from(description::to_json(&description)?);
-    let app = App(Arc::new(AppState { tokens: relay.tokens(), relay, stop }));
+    let recent_events = RecentEvents::new(&relay).into();
+    let app = App(Arc::new(AppState { tokens: relay.tokens(), recent_events, relay, stop }));
     Ok(router
         .merge(dashboard::routes(&app))
         .merge(rendezvous::routes(&app))
