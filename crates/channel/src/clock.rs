@@ -1,5 +1,7 @@
 //! Time as something handed in, so that tests can move it.
 
+use std::{sync::LazyLock, time::Instant};
+
 use async_trait::async_trait;
 use beacon_relay_protocol::time::plus;
 use jiff::{SignedDuration, Timestamp};
@@ -7,6 +9,12 @@ use jiff::{SignedDuration, Timestamp};
 #[async_trait]
 pub trait Clock: Send + Sync {
     fn now(&self) -> Timestamp;
+
+    /// The time since some fixed moment, whatever steps `now` has made. A clock that never steps
+    /// need not implement it.
+    fn steady(&self) -> SignedDuration {
+        self.now().as_duration()
+    }
 
     async fn sleep_until(&self, deadline: Timestamp);
 
@@ -29,6 +37,11 @@ const LONGEST_NAP: SignedDuration = SignedDuration::from_secs(10);
 impl Clock for SystemClock {
     fn now(&self) -> Timestamp {
         Timestamp::now()
+    }
+
+    fn steady(&self) -> SignedDuration {
+        static FIRST_ASKED: LazyLock<Instant> = LazyLock::new(Instant::now);
+        FIRST_ASKED.elapsed().try_into().unwrap_or_default()
     }
 
     async fn sleep_until(&self, deadline: Timestamp) {

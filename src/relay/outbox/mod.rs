@@ -2,6 +2,7 @@
 
 mod jobs;
 mod outcome;
+mod settling;
 
 use std::sync::Arc;
 
@@ -14,7 +15,7 @@ use futures_util::future::join_all;
 use jiff::{SignedDuration, Timestamp};
 
 pub(super) use self::jobs::Job;
-use self::{jobs::Turns, outcome::Outcome};
+use self::{jobs::Turns, outcome::Outcome, settling::Settling};
 use super::{
     Channel, Relay,
     controls::Pauses,
@@ -30,7 +31,7 @@ pub struct Outbox {
     turns: Turns,
     backoff: Backoff,
     alarm: notices::Alarm,
-    started_at: Timestamp,
+    settling: Settling,
     /// The operator hears of missing funds once a day.
     quiet_about_funds_until: Timestamp,
     /// Posts that were made while the store could not be written, by delivery.
@@ -51,7 +52,7 @@ impl Outbox {
             turns: Turns::default(),
             backoff: Backoff::default(),
             alarm: notices::Alarm::new(&channel.name, "sending"),
-            started_at: relay.clock().now(),
+            settling: Settling::new(channel.abilities.settle, relay.clock()),
             quiet_about_funds_until: Timestamp::MIN,
             unrecorded: vec![],
         })
@@ -120,10 +121,11 @@ impl Outbox {
         // Only the channel can say that a stored order has expired.
         let is_bound = delivery.prepared.is_some();
         if abilities.can_find && (delivery.unsure || awaits_confirmation || is_bound) {
-            // The last process may have sent it just before this one started.
-            let settled_at = plus(self.started_at, abilities.settle);
-            if delivery.unsure && self.relay.clock().now() < settled_at {
-                return Plan::Done(Outcome::Postponed(settled_at));
+            let clock = self.relay.clock();
+            if let Some(wait) = self.settling.time_left(delivery.id, clock)
+                && delivery.unsure
+            {
+                return Plan::Done(Outcome::Postponed(clock.after(wait)));
             }
             let first_tried_at = delivery.first_tried_at.unwrap_or(delivery.changed_at);
             let attempt = Attempt {
@@ -244,14 +246,19 @@ impl Outbox {
             _ => None,
         };
         self.unrecorded = outcomes.iter().filter_map(post).collect();
-        let (channel, now) = (self.channel.clone(), self.relay.clock().now());
+        for (id, outcome) in &outcomes {
+            if matches!(outcome, Outcome::SendFailed(error) if error.fault == Fault::Unknown) {
+                self.settling.doubt(*id, self.relay.clock());
+            }
+        }
+        let channel = self.channel.clone();
         let commit = self.relay.write(move |ledger| {
             ledger.tx.signal(Topic::Sent(channel.name.clone()));
             notice.map_or(Ok(()), |notice| ledger.tell_contact(None, &notice))?;
             outcomes.into_iter().try_for_each(|(id, outcome)| outcome.record(ledger, &channel, id))
         });
         // If this is lost, the other attempts count as of unknown outcome from now, as after a crash.
-        commit.await.inspect_err(|_| self.started_at = now)?;
+        commit.await.inspect_err(|_| self.settling.doubt_all(self.relay.clock()))?;
         self.unrecorded.clear();
         Ok(())
     }

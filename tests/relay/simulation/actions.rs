@@ -100,9 +100,6 @@ impl World {
 
     pub fn step_clock(&mut self) {
         let lag = if self.lag == 0 { self.rng.i64(1..=LONGEST_LAG) } else { 0 };
-        // The relay times a post's settling by its clock, so a step forward must not overtake one.
-        let in_flight = self.posts.iter_mut().filter(|post| lag == 0 && post.own.is_some());
-        in_flight.for_each(|post| post.lands_at = post.lands_at.min(self.time));
         self.set_clocks(self.time, lag);
         let event = if lag == 0 { "clock steps forward" } else { "clock steps back" };
         self.note(event, format!("it is truly {}", since_start(self.time)));

@@ -9,7 +9,6 @@ use tempfile::TempDir;
 use tokio::sync::mpsc;
 
 use super::{
-    clock::SeedingClock,
     model::{FEED, MINUTE, Standing},
     notices::Recipients,
     service::{Interruption, LONGEST_MINING, Service},
@@ -148,7 +147,7 @@ impl Run {
     }
 
     async fn start(&mut self) {
-        let clock = Arc::new(SeedingClock(self.world.lock().clock.clone()));
+        let clock = self.world.lock().clock.clone();
         let file = database::config_file(&self.data_dir);
         let relay = Relay::open_with_clock(self.data_dir.clone(), file, &self.kinds, clock);
         let relay = relay.await.unwrap();

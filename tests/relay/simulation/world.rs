@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use super::{
     cast::Signed,
-    clock::timestamp,
+    clock::{SeedingClock, timestamp},
     model::{Document, Model, Record, Time},
     setting::{Setting, Shape},
 };
@@ -37,7 +37,7 @@ pub struct World {
     /// The true time, which services stamp. The relay's clock is `lag` behind it.
     pub time: Time,
     pub lag: Time,
-    pub clock: Arc<TestClock>,
+    pub clock: Arc<SeedingClock>,
     /// The share of sends that go wrong, in percent.
     pub fault_rate: u8,
     /// How often the relay has started.
@@ -87,7 +87,7 @@ impl SharedWorld {
             posts: vec![],
             time: START,
             lag: 0,
-            clock: TestClock::manual(),
+            clock: Arc::new(SeedingClock { wall: TestClock::manual(), truly: TestClock::manual() }),
             life: 0,
             reached: Reached::new(),
         };
@@ -109,7 +109,8 @@ impl World {
 
     pub fn set_clocks(&mut self, time: Time, lag: Time) {
         (self.time, self.lag) = (time, lag);
-        self.clock.set(timestamp(self.now()));
+        self.clock.wall.set(timestamp(self.now()));
+        self.clock.truly.set(timestamp(time));
         self.model.set_clock(self.now());
     }
 
