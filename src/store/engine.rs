@@ -75,14 +75,7 @@ pub fn steps_from<T>(format: i64, all: &[T]) -> Result<&[T]> {
 }
 
 /// Each step takes the store from one format to the next.
-pub const MIGRATIONS: &[&str] = &[
-    include_str!("formats/1.sql"),
-    concat!(
-        include_str!("formats/2-controls.sql"),
-        include_str!("formats/2-inbox.sql"),
-        include_str!("formats/2-browsing.sql"),
-    ),
-];
+pub const MIGRATIONS: &[&str] = &[include_str!("formats/1.sql"), include_str!("formats/2.sql")];
 
 pub fn insert_first_head(connection: &dyn Connection) -> Result<()> {
     let (epoch, frontier) = (fastrand::u32(..), Vec::<u8>::new());
