@@ -35,24 +35,22 @@ impl Relay {
             ));
         }
         let (check, mut chunks) = (Arc::new(check), lines.chunks(RECORDS_PER_WRITE));
-        let (mut results, mut checked) = (vec![], vec![]);
-        loop {
+        let mut check_next = || {
             let (check, chunk) = (check.clone(), chunks.next().unwrap_or_default().to_vec());
-            let checking = compute(move || {
+            compute(move || {
                 chunk.par_iter().map(|(number, line)| (*number, check(line))).collect::<Vec<_>>()
-            });
+            })
+        };
+        let (mut results, mut checked) = (vec![], check_next().await);
+        while !checked.is_empty() {
             let writing = self.write(move |ledger| {
-                checked
-                    .into_iter()
-                    .map(|(number, line)| Ok((number, record(ledger, line)?)))
-                    .collect::<Result<Vec<_>>>()
+                let record = |(number, line)| Ok((number, record(ledger, line)?));
+                checked.into_iter().map(record).collect::<Result<Vec<_>>>()
             });
             let written;
-            (checked, written) = tokio::join!(checking, writing);
+            (checked, written) = tokio::join!(check_next(), writing);
             results.extend(written?);
-            if checked.is_empty() {
-                return Ok(results);
-            }
         }
+        Ok(results)
     }
 }

@@ -103,15 +103,7 @@ impl Ledger<'_, '_> {
         };
         let handed_in = matches!(arrival, Arrival::HandIn) && outcome == Outcome::New;
         let checked = checked.seen_at(super::revoking::first_sight(&row, arrival));
-        self.absorb(&mut row, checked, arrival, handed_in);
-        if let Arrival::Heard(heard) = arrival
-            && before.as_ref().is_some_and(|known| !known.is_vouched_for())
-            && row.is_vouched_for()
-            && self.tx.sighting(row.seq, &heard.channel.name)?.is_some()
-        {
-            // This channel showed it before, so only a change of settings made it trusted.
-            row.listed_at = Some(self.now);
-        }
+        self.absorb(&mut row, checked, arrival, handed_in)?;
         if is_beacon {
             self.rank_against_rivals(&mut row, bound, &mut beacons, &copies)?;
         }
@@ -188,7 +180,14 @@ impl Ledger<'_, '_> {
     }
 
     /// Adds what this arrival shows to what was known. A record never loses by being met again.
-    fn absorb(&self, row: &mut Stored, checked: Checked, arrival: &Arrival, handed_in: bool) {
+    fn absorb(
+        &self,
+        row: &mut Stored,
+        checked: Checked,
+        arrival: &Arrival,
+        handed_in: bool,
+    ) -> Result<()> {
+        let could_not_count = !row.document.is_empty() && !row.is_vouched_for();
         if handed_in || row.document.is_empty() {
             (row.document, row.suspect) = (checked.document, checked.suspect);
         }
@@ -219,7 +218,7 @@ impl Ledger<'_, '_> {
                 (history.trust, history.seen_at, None)
             }
             Arrival::Imported(None) => (Trust::Listed, Some(self.now), None),
-            Arrival::HandIn | Arrival::Listed => return,
+            Arrival::HandIn | Arrival::Listed => return Ok(()),
         };
         if trust != Trust::Observe && !signed_ahead {
             let earliest = |known: Option<Timestamp>, new| known.into_iter().chain(new).min();
@@ -227,6 +226,15 @@ impl Ledger<'_, '_> {
             row.seen_at = earliest(row.seen_at, seen_at);
             row.live_since = earliest(row.live_since, live_since);
         }
+        if let Arrival::Heard(heard) = arrival
+            && could_not_count
+            && row.is_vouched_for()
+            && self.tx.sighting(row.seq, &heard.channel.name)?.is_some()
+        {
+            // This channel showed it before, so only a change of settings made it trusted.
+            row.listed_at = Some(self.now);
+        }
+        Ok(())
     }
 
     /// Writes the row, with its log entry and its event if it has earned them.
