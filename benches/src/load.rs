@@ -1,18 +1,22 @@
-//! Sends prepared requests over kept-alive connections, and fails on any answer but success.
+//! The load generator: sends prepared requests over kept-alive connections, and fails on any answer
+//! but the expected one. It shares the machine with the server, so it does little else.
 
 use std::{
+    net::SocketAddr,
     sync::{Arc, Mutex},
     time::Instant,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::TcpStream,
     task::JoinSet,
 };
 
-use crate::servers::Server;
+use crate::report::{median, milliseconds_since};
+
+pub const CLIENTS: usize = 64;
 
 pub struct Measure {
     pub per_second: f64,
@@ -20,57 +24,93 @@ pub struct Measure {
 }
 
 pub struct Request {
-    pub bytes: Vec<u8>,
-    pub expected_status: u16,
+    bytes: Vec<u8>,
+    expected_status: u16,
 }
 
-pub fn run(server: &Server, requests: Vec<Request>, clients: usize) -> Result<Measure> {
-    let queue = Arc::new(Mutex::new(requests.into_iter()));
-    tokio::runtime::Builder::new_current_thread().enable_io().build()?.block_on(async {
-        let (mut tasks, started) = (JoinSet::new(), Instant::now());
-        for _ in 0..clients {
-            let (queue, mut socket) = (queue.clone(), TcpStream::connect(server.address).await?);
-            socket.set_nodelay(true)?;
-            tasks.spawn(async move {
-                let (mut latencies, mut answer) = (vec![], Vec::with_capacity(4096));
-                while let Some(request) = queue.lock().ok().and_then(|mut queue| queue.next()) {
-                    let sent = Instant::now();
-                    exchange(&mut socket, &request, &mut answer).await?;
-                    latencies.push(sent.elapsed().as_secs_f64() * 1000.0);
-                }
-                anyhow::Ok(latencies)
-            });
-        }
-        let latencies = tasks.join_all().await.into_iter().collect::<Result<Vec<_>>>()?.concat();
-        let per_second = latencies.len() as f64 / started.elapsed().as_secs_f64();
-        Ok(Measure { per_second, median_ms: crate::median(latencies.into_iter()) })
-    })
-}
-
-/// Leaves the whole answer in `answer`.
-pub async fn exchange(
-    socket: &mut TcpStream,
-    request: &Request,
-    answer: &mut Vec<u8>,
-) -> Result<()> {
-    socket.write_all(&request.bytes).await?;
-    answer.clear();
-    loop {
-        ensure!(socket.read_buf(answer).await? > 0, "the server closed the connection");
-        let mut headers = [httparse::EMPTY_HEADER; 16];
-        let mut response = httparse::Response::new(&mut headers);
-        let httparse::Status::Complete(head) = response.parse(answer)? else { continue };
-        ensure!(
-            response.code == Some(request.expected_status),
-            "{}",
-            String::from_utf8_lossy(answer)
+impl Request {
+    /// Each of `headers` ends in CRLF.
+    pub fn post(path: &str, headers: &str, body: &str, expected_status: u16) -> Self {
+        let length = body.len();
+        let text = format!(
+            "POST {path} HTTP/1.1\r\nHost: localhost\r\n{headers}Content-Length: {length}\r\n\r\n{body}"
         );
-        let length =
-            response.headers.iter().find(|it| it.name.eq_ignore_ascii_case("content-length"));
-        if answer.len()
-            >= head + str::from_utf8(length.context("no length")?.value)?.parse::<usize>()?
-        {
-            return Ok(());
+        Self { bytes: text.into_bytes(), expected_status }
+    }
+}
+
+/// The clients are spread over `servers`.
+pub async fn run(
+    servers: &[SocketAddr],
+    requests: Vec<Request>,
+    clients: usize,
+) -> Result<Measure> {
+    let queue = Arc::new(Mutex::new(requests.into_iter()));
+    let (mut tasks, started) = (JoinSet::new(), Instant::now());
+    for server in servers.iter().cycle().take(clients) {
+        let (queue, mut connection) = (queue.clone(), Connection::to(*server).await?);
+        tasks.spawn(async move {
+            let mut latencies = vec![];
+            while let Some(request) = queue.lock().ok().and_then(|mut queue| queue.next()) {
+                let sent = Instant::now();
+                connection.exchange(&request).await?;
+                latencies.push(milliseconds_since(sent));
+            }
+            anyhow::Ok(latencies)
+        });
+    }
+    let latencies = tasks.join_all().await.into_iter().collect::<Result<Vec<_>>>()?.concat();
+    let per_second = latencies.len() as f64 / started.elapsed().as_secs_f64();
+    Ok(Measure { per_second, median_ms: median(latencies) })
+}
+
+pub struct Connection {
+    pub socket: TcpStream,
+    message: Vec<u8>,
+}
+
+impl Connection {
+    pub async fn to(address: SocketAddr) -> Result<Self> {
+        Self::over(TcpStream::connect(address).await?)
+    }
+
+    pub fn over(socket: TcpStream) -> Result<Self> {
+        socket.set_nodelay(true)?;
+        Ok(Self { socket, message: Vec::with_capacity(4096) })
+    }
+
+    pub async fn exchange(&mut self, request: &Request) -> Result<&[u8]> {
+        self.socket.write_all(&request.bytes).await?;
+        let answer = self.read_message().await?;
+        let status = str::from_utf8(&answer[9..12])?.parse::<u16>()?;
+        ensure!(status == request.expected_status, "{}", String::from_utf8_lossy(answer));
+        Ok(answer)
+    }
+
+    /// One whole request or answer, with a stated length or in chunks.
+    pub async fn read_message(&mut self) -> Result<&[u8]> {
+        self.message.clear();
+        loop {
+            ensure!(self.socket.read_buf(&mut self.message).await? > 0, "the connection closed");
+            let Some(line_end) = self.message.iter().position(|byte| *byte == b'\n') else {
+                continue;
+            };
+            let (rest, mut headers) = (&self.message[line_end + 1..], [httparse::EMPTY_HEADER; 24]);
+            let httparse::Status::Complete((head, headers)) =
+                httparse::parse_headers(rest, &mut headers)?
+            else {
+                continue;
+            };
+            let length = headers.iter().find(|it| it.name.eq_ignore_ascii_case("content-length"));
+            let is_whole = match length {
+                Some(length) => {
+                    rest.len() >= head + str::from_utf8(length.value)?.parse::<usize>()?
+                }
+                None => rest.ends_with(b"\r\n0\r\n\r\n"),
+            };
+            if is_whole {
+                return Ok(&self.message);
+            }
         }
     }
 }

@@ -1,97 +1,87 @@
-//! Messages accepted a second over HTTP: the relay, empty and full, beside ntfy.
+//! The tables of `docs/performance.md`.
 //!
-//! One load generator drives every server, with requests built beforehand. Rounds are interleaved,
-//! so that whatever else the machine does falls on all alike.
+//! Whatever is compared is measured in interleaved rounds, so that anything else the machine does
+//! falls on all alike. A wrong answer ends the run.
 
 mod load;
+mod parts;
+mod report;
 mod servers;
 mod workload;
 
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{Parser, ValueEnum};
 
 use crate::{
-    load::Measure,
-    servers::{Durability, Server},
-    workload::Agents,
+    parts::*,
+    servers::Relay,
+    workload::{Agents, History},
 };
 
 #[derive(Parser)]
-struct Args {
+pub struct Bench {
+    /// Only these parts
+    parts: Vec<Part>,
     /// A release build of beacon-relay
     #[arg(long)]
     relay: PathBuf,
-    /// Beacons in the full store
+    /// A Python that has Apprise
+    #[arg(long)]
+    python: PathBuf,
+    /// An empty PostgreSQL database that syncs its commits
+    #[arg(long, env = "BEACON_RELAY_TEST_DATABASE_URL", hide_env_values = true)]
+    database_url: String,
+    /// Beacons in the large store, and deliveries in the backlog
     #[arg(long, default_value_t = 1_000_000)]
     stored: usize,
     /// Requests in one measurement of 64 clients
-    #[arg(long, default_value_t = 40_000)]
+    #[arg(long, default_value_t = 30_000)]
     requests: usize,
     #[arg(long, default_value_t = 5)]
     rounds: usize,
-    /// Agents that sign, each with a fresh key
-    #[arg(long, default_value_t = 16)]
-    agents: usize,
     /// Where the stores go. It must be a real disk, or a sync costs nothing
     #[arg(long, default_value = "target")]
     directory: PathBuf,
 }
 
-const CLIENTS: usize = 64;
-const REQUESTS_OF_ONE_CLIENT: usize = 2000;
-const NAMES: [&str; 4] = [
-    "ntfy, synced",
-    "ntfy, batched and not synced",
-    "beacon-relay, empty store",
-    "beacon-relay, full store",
-];
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Part {
+    Sizes,
+    Intake,
+    FanOut,
+    Following,
+    Bulk,
+    Memory,
+    Neighbours,
+    Postgres,
+}
 
-fn main() -> Result<()> {
-    let args = Args::parse();
-    let agents = Agents::new(args.agents);
-    let full = Server::relay(&args.relay, &args.directory, &agents)?;
-    eprintln!("storing {} beacons", args.stored);
-    workload::fill(&full, &agents, args.stored)?;
+const SMALL_STORE: usize = 10_000;
 
-    let mut results: [Vec<(Measure, Measure)>; 4] = Default::default();
-    for round in 1..=args.rounds {
-        let synced = Server::ntfy(&args.directory, Durability::Synced)?;
-        let batched = Server::ntfy(&args.directory, Durability::Batched)?;
-        let empty = Server::relay(&args.relay, &args.directory, &agents)?;
-        for (index, server) in [&synced, &batched, &empty, &full].into_iter().enumerate() {
-            let run = |count, clients| {
-                load::run(server, workload::requests(server, &agents, count), clients)
-            };
-            let (one, many) = (run(REQUESTS_OF_ONE_CLIENT, 1)?, run(args.requests, CLIENTS)?);
-            eprintln!("round {round}: {}: {:.0} a second", NAMES[index], many.per_second);
-            results[index].push((one, many));
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<()> {
+    let bench = Bench::parse();
+    let chosen = |part: &&Part| bench.parts.is_empty() || bench.parts.contains(part);
+    let agents = Agents::new(16);
+    let mut large: Option<(Relay, History)> = None;
+    for part in Part::value_variants().iter().filter(chosen) {
+        if matches!(part, Part::Sizes | Part::Intake) && large.is_none() {
+            eprintln!("storing {} beacons", bench.stored);
+            large = Some(workload::relay_with_history(&bench, &agents, bench.stored).await?);
+        }
+        match (part, &mut large) {
+            (Part::Sizes, Some(large)) => sizes::run(&bench, &agents, large).await?,
+            (Part::Intake, Some((large, _))) => intake::run(&bench, &agents, large).await?,
+            (Part::Sizes | Part::Intake, None) => unreachable!("it was filled above"),
+            (Part::FanOut, _) => fan_out::run(&bench, &agents).await?,
+            (Part::Following, _) => following::run(&bench, &agents).await?,
+            (Part::Bulk, _) => bulk::run(&bench, &agents).await?,
+            (Part::Memory, _) => memory::run(&bench, &agents).await?,
+            (Part::Neighbours, _) => neighbours::run(&bench).await?,
+            (Part::Postgres, _) => postgres::run(&bench, &agents).await?,
         }
     }
-    print_table(&results);
     Ok(())
-}
-
-fn print_table(results: &[Vec<(Measure, Measure)>; 4]) {
-    let rate = |index: usize| median(results[index].iter().map(|(_, many)| many.per_second));
-    println!(
-        "| server | a second, {CLIENTS} clients | times synced ntfy | times batched ntfy | one client, median |"
-    );
-    println!("| --- | --- | --- | --- | --- |");
-    for (index, name) in NAMES.iter().enumerate() {
-        let (own, latency) =
-            (rate(index), median(results[index].iter().map(|(one, _)| one.median_ms)));
-        println!(
-            "| {name} | {own:.0} | {:.1} | {:.1} | {latency:.2} ms |",
-            own / rate(0),
-            own / rate(1)
-        );
-    }
-}
-
-fn median(values: impl Iterator<Item = f64>) -> f64 {
-    let mut values: Vec<f64> = values.collect();
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
 }
