@@ -59,7 +59,8 @@ async fn every_route_of_a_protocol_that_is_not_enabled_answers_404() {
 
 #[tokio::test]
 async fn a_full_lane_refuses_keeps_what_it_has_and_leaves_the_others_open() {
-    let lanes: [(&str, fn(&str) -> Value); 4] =
+    type Maker = fn(&str) -> Value;
+    let lanes: [(&str, Maker); 4] =
         [(MESSAGES, imminent), (NOTES, note), (SIGNALS, signal), (MESSAGES, message)];
     let (mut site, mut kept) = (Site::limited("inbox_quota = 2").await, vec![]);
     for (path, make) in lanes {

@@ -41,7 +41,7 @@ async fn channels_that_hang_or_fail_delay_no_other_and_catch_up_without_a_restar
         rig.echo_by(&beacon, &ALLIES).await;
         rig.clock.advance(SignedDuration::from_mins(DECISION));
         healthy.until(|it| kinds(&it.documents()).ends_with("summary")).await;
-        rig.contact.until(|notices| notices.len() == 1).await;
+        rig.contact.until(|notices| notices.iter().any(|it| it.body["event"] == "escalated")).await;
         assert_eq!((hanging.sent().len(), failing.sent().len()), (1, 0));
         assert_eq!(rig.states(&beacon, "hanging").await, [DeliveryState::Pending; 2]);
         assert!(!rig.health("failing").await.healthy);
