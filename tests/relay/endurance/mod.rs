@@ -91,12 +91,16 @@ async fn until(what: &str, holds: impl AsyncFn() -> bool) {
     .await
 }
 
+/// A long backlog may take any time, so long as it keeps halving.
 async fn until_delivered(daemon: &Daemon) {
     let client = daemon.client(Role::Agent);
-    until("all is delivered", async || {
-        client.status().await.unwrap().channels.iter().all(|it| it.pending == 0)
-    })
-    .await
+    let pending = async || -> u64 {
+        client.status().await.unwrap().channels.iter().map(|it| it.pending).sum()
+    };
+    while let before @ 1.. = pending().await {
+        let what = format!("half of {before} deliveries are made");
+        until(&what, async || pending().await <= before / 2).await;
+    }
 }
 
 /// A request up to its body. `headers` each end with a line break.
