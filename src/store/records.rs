@@ -1,6 +1,6 @@
 //! Beacons and echoes, each copy once.
 
-use std::fmt;
+use std::{collections::HashSet, fmt};
 
 use beacon_relay_client::api::Trust;
 use beacon_relay_protocol::{
@@ -199,23 +199,27 @@ impl Db<'_> {
 
     /// The same, among the beacons signed at or after `from`.
     pub fn pattern_since(self, beacon: &Stored, from: Timestamp) -> Result<Vec<Digest>> {
-        let sql = "SELECT DISTINCT digest FROM records
+        // With DISTINCT, PostgreSQL reads the whole pattern window before it applies the limit.
+        let sql = "SELECT digest FROM records
                    WHERE request_type = ? AND signed_at BETWEEN ? AND ? AND trusted = 1 AND digest <> ?
-                   AND seen_at <= ? AND COALESCE(listed_at, 0) <= ? LIMIT ?";
-        let (window, others) = (beacon.window(), beacon.rules.pattern_count.saturating_sub(1));
-        let Window { closes_at, decides_at, .. } = &window;
-        self.all(
-            sql,
-            &[
-                &beacon.request_type,
-                &from,
-                closes_at,
-                &beacon.digest,
-                decides_at,
-                decides_at,
-                &others,
-            ],
-        )
+                   AND seen_at <= ? AND COALESCE(listed_at, 0) <= ? ORDER BY signed_at LIMIT ?";
+        let Stored { request_type, digest, .. } = beacon;
+        let Window { closes_at, decides_at, .. } = &beacon.window();
+        let others = beacon.rules.pattern_count.saturating_sub(1) as usize;
+        let mut limit = others as u64;
+        loop {
+            let mut digests: Vec<Digest> = self.all(
+                sql,
+                &[request_type, &from, closes_at, digest, decides_at, decides_at, &limit],
+            )?;
+            let (is_all, mut seen) = ((digests.len() as u64) < limit, HashSet::new());
+            digests.retain(|digest| seen.insert(*digest));
+            if is_all || digests.len() >= others {
+                digests.truncate(others);
+                return Ok(digests);
+            }
+            limit *= 4;
+        }
     }
 
     /// Trusted beacons in this one's pattern that are not yet permanent.
