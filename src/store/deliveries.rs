@@ -144,7 +144,9 @@ impl Db<'_> {
 
     pub fn latest_checkpoint(self, channel: &str) -> Result<Option<Delivery>> {
         self.first(
-            &Delivery::select("WHERE covers >= 0 AND +channel = ? ORDER BY covers DESC LIMIT 1"),
+            &Delivery::select(
+                "WHERE covers >= 0 AND +channel = ? ORDER BY covers DESC, id DESC LIMIT 1",
+            ),
             &[&channel],
         )
     }

@@ -272,7 +272,11 @@ impl Ledger<'_, '_> {
     /// The delivery of a checkpoint of the log as it is now, queued unless there is one.
     pub fn checkpoint_on(&mut self, channel: &Channel) -> Result<Option<Delivery>> {
         let checkpoint = self.tx.checkpoint();
-        let latest = self.tx.latest_checkpoint(&channel.name)?.filter(|it| !it.was_turned_down());
+        // One that was cancelled during its send may be on the channel, and is not sent again.
+        let latest = self
+            .tx
+            .latest_checkpoint(&channel.name)?
+            .filter(|it| it.unsure || !it.was_turned_down());
         if latest.as_ref().and_then(|it| it.covers).unwrap_or(0) == checkpoint.size {
             return Ok(latest);
         }
