@@ -102,6 +102,9 @@ fn check_summary(
     if summary.digest != beacon.digest || beacon.record.kind() != DocumentKind::Beacon {
         return Err(fault(Code::BadField, "is the summary of another beacon"));
     }
+    // It must stay within the limits under which it is read back.
+    Document::parse(json::to_string(&BTreeMap::from([("summary", summary)])).as_bytes())
+        .map_err(|flaw| fault(flaw.code, &format!("cannot be kept: {}", flaw.detail)))?;
     for echo in summary.echoes()? {
         // An echo whose agent is not listed here is reported on its own line.
         if keyring.verify(&Record::Echo(echo), now).is_err_and(|it| it.code != Code::UnknownKey) {

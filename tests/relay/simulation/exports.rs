@@ -11,7 +11,7 @@ const CASES: &str = "BEACON_RELAY_TEST_EXPORT_CASES";
 
 #[tokio::test]
 async fn an_odd_export_line_is_taken_or_named_and_never_harms_the_store() {
-    let cases: u64 = std::env::var(CASES).map_or(24, |cases| cases.parse().unwrap());
+    let cases: u64 = std::env::var(CASES).map_or(60, |cases| cases.parse().unwrap());
     let clock = TestClock::manual();
     clock.set("2027-02-01T00:00:00Z".parse().unwrap());
     let agents = &CONFIG[CONFIG.find("[[agents]]").unwrap()..CONFIG.find("[channels").unwrap()];
