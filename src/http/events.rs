@@ -14,10 +14,9 @@ use jiff::SignedDuration;
 use tokio::sync::watch;
 
 use super::{App, auth::Bearer, extract::Query, streams::event_stream};
-use crate::{Refusal, Relay, Role, store::Topic};
+use crate::{Refusal, Relay, Role, relay::views::EVENTS_PER_READ, store::Topic};
 
 const HEARTBEAT: SignedDuration = SignedDuration::from_secs(15);
-const BATCH: usize = 64;
 const RECENT: usize = 1024;
 
 /// Server-sent events, from now on or from `Last-Event-ID`.
@@ -91,18 +90,18 @@ impl RecentEvents {
             self.is_complete = false;
             self.commits.mark_unchanged();
             let new = read(relay, after).await?;
-            self.is_complete = new.len() < BATCH;
+            self.is_complete = new.len() < EVENTS_PER_READ;
             self.events.extend(new);
             let excess = self.events.len().saturating_sub(RECENT);
             self.start = self.events.drain(..excess).next_back().map_or(self.start, |(id, _)| id);
         }
         let first = self.events.partition_point(|(id, _)| *id <= after);
-        Ok(self.events.range(first..).take(BATCH).cloned().collect())
+        Ok(self.events.range(first..).take(EVENTS_PER_READ).cloned().collect())
     }
 }
 
 async fn read(relay: &Relay, after: i64) -> Result<Vec<Numbered>, Refusal> {
-    let events = relay.store.read(move |db| db.events_after(after, BATCH as u32)).await?;
+    let events = relay.events_after(after).await?;
     Ok(events.iter().map(|event| (event.id, message(event))).collect())
 }
 

@@ -33,6 +33,7 @@ use crate::store::{
 const ECHOES_SHOWN: u32 = 1000;
 const LATE_PASSED_OVER: u32 = 200;
 const ASIDE_SHOWN: u32 = 100;
+pub const EVENTS_PER_READ: usize = 64;
 /// A page ends early once its documents add up to this.
 const PAGE_BYTES: usize = 4 * 1024 * 1024;
 
@@ -96,7 +97,7 @@ impl Relay {
     }
 
     pub async fn events_after(&self, id: i64) -> Result<Vec<Event>, Refusal> {
-        self.read(move |db, _| Ok(db.events_after(id, 64)?)).await
+        self.read(move |db, _| Ok(db.events_after(id, EVENTS_PER_READ as u32)?)).await
     }
 
     /// The latest records that were kept aside, then the latest documents that could not be read.
