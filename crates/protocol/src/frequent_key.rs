@@ -1,49 +1,66 @@
-//! Ed25519's strict check for a key that is used often, with the verdict of `verify_strict` in
-//! about three quarters of its time.
-//!
-//! The check is `R == [s]B - [k]A`. With `[2^128]A` at hand, `k` splits exactly into two halves,
-//! and the curve library needs half the doublings.
+//! Ed25519's strict check for a listed key. Once the key has proved frequent, a table of its
+//! multiples gives the verdict of `verify_strict` in about two thirds of the time.
 
-use curve25519_dalek::{EdwardsPoint, Scalar};
+use std::{
+    fmt,
+    sync::{
+        Arc, LazyLock, OnceLock,
+        atomic::{AtomicU32, Ordering::Relaxed},
+    },
+};
+
+use curve25519_dalek::{Scalar, constants::ED25519_BASEPOINT_POINT};
 use ed25519_dalek::{Signature, VerifyingKey};
 use sha2::{Digest, Sha512};
 
-#[derive(Clone, Debug)]
+use crate::comb::Comb;
+
+/// By then the key has cost a few times as much as its table will.
+const CHECKS_BEFORE_TABLE: u32 = 8;
+/// Of 20 kB each, in the whole process. Further keys go without.
+const TABLES_AT_MOST: usize = 1024;
+
+static BASE: LazyLock<Comb> = LazyLock::new(|| Comb::new(ED25519_BASEPOINT_POINT, 10));
+/// Each table holds a clone, which counts those that are alive.
+static TABLES: LazyLock<Arc<()>> = LazyLock::new(Arc::default);
+
+/// What is remembered of one key between its checks.
+#[derive(Default)]
 pub(crate) struct FrequentKey {
-    spelled: [u8; 32],
-    negated: EdwardsPoint,
-    negated_times_2_to_128: EdwardsPoint,
+    checks: AtomicU32,
+    negated: OnceLock<(Comb, Arc<()>)>,
 }
 
 impl FrequentKey {
-    /// `key` must not be weak.
-    pub fn new(key: &VerifyingKey) -> Self {
-        let negated = -key.to_edwards();
-        let two_to_128 = Scalar::from(u128::MAX) + Scalar::ONE;
-        Self { spelled: key.to_bytes(), negated, negated_times_2_to_128: negated * two_to_128 }
-    }
-
-    pub fn accepts(&self, message: &[u8], signature: &Signature) -> bool {
+    /// `key` must be the same in every call, and not weak.
+    pub fn accepts(&self, key: &VerifyingKey, message: &[u8], signature: &Signature) -> bool {
+        if self.negated.get().is_none()
+            && (self.checks.fetch_add(1, Relaxed) < CHECKS_BEFORE_TABLE
+                || Arc::strong_count(&TABLES) > TABLES_AT_MOST)
+        {
+            return key.verify_strict(message, signature).is_ok();
+        }
+        let (negated, _) =
+            self.negated.get_or_init(|| (Comb::new(-key.to_edwards(), 5), TABLES.clone()));
         let Some(s) = Scalar::from_canonical_bytes(*signature.s_bytes()).into_option() else {
             return false;
         };
-        let hash = Sha512::new().chain_update(signature.r_bytes()).chain_update(self.spelled);
+        let hash = Sha512::new().chain_update(signature.r_bytes()).chain_update(key);
         let k = Scalar::from_bytes_mod_order_wide(&hash.chain_update(message).finalize().into());
-        let half = |index: usize| u128::from_le_bytes(k.as_bytes().as_chunks().0[index]).into();
-        let r = EdwardsPoint::vartime_triple_scalar_mul_basepoint(
-            &half(0),
-            &self.negated,
-            &half(1),
-            &self.negated_times_2_to_128,
-            &s,
-        );
+        let r = Comb::sum_of_multiples(&[(&s, &BASE), (&k, negated)]);
         !r.is_small_order() && r.compress().as_bytes() == signature.r_bytes()
+    }
+}
+
+impl fmt::Debug for FrequentKey {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("FrequentKey(..)")
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use curve25519_dalek::constants::EIGHT_TORSION;
+    use curve25519_dalek::{EdwardsPoint, constants::EIGHT_TORSION};
 
     use super::*;
 
@@ -65,7 +82,7 @@ mod tests {
             let (a, r) = (point(secret, seed).0, point(nonce, seed / 8).0);
             let s = nonce + scalar_of(&[&r, &a, &message]) * secret;
             let key = VerifyingKey::from_bytes(&a).unwrap();
-            let frequent = FrequentKey::new(&key);
+            let frequent = FrequentKey { checks: CHECKS_BEFORE_TABLE.into(), ..Default::default() };
 
             let honest = Signature::from_components(r, s.to_bytes());
             let mut flipped = honest.to_bytes();
@@ -73,12 +90,13 @@ mod tests {
             let unreduced = Signature::from_components(r, plus_group_order(s));
             for signature in [honest, Signature::from_bytes(&flipped), unreduced] {
                 let strict = key.verify_strict(&message, &signature).is_ok();
-                assert_eq!(frequent.accepts(&message, &signature), strict, "seed {seed}");
+                assert_eq!(frequent.accepts(&key, &message, &signature), strict, "seed {seed}");
                 let lax = ed25519_dalek::Verifier::verify(&key, &message, &signature).is_ok();
                 accepted += u32::from(strict);
                 refused_only_for_strictness += u32::from(lax && !strict);
             }
-            assert!(!frequent.accepts(b"another message", &honest));
+            assert!(!frequent.accepts(&key, b"another message", &honest));
+            assert!(frequent.negated.get().is_some());
         }
         assert!(accepted >= 8 && refused_only_for_strictness >= 8);
     }

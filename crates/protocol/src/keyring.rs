@@ -1,6 +1,6 @@
 //! The listed agents, and the verdict on a record's signature.
 
-use std::{borrow::Cow, collections::HashMap, sync::OnceLock};
+use std::{borrow::Cow, collections::HashMap, sync::Arc};
 
 use jiff::Timestamp;
 
@@ -75,15 +75,14 @@ pub struct Keyring(HashMap<String, Vec<ListedKey>>);
 struct ListedKey {
     credential: Credential,
     validity: Validity,
-    frequent: OnceLock<FrequentKey>,
+    frequent: Arc<FrequentKey>,
 }
 
 impl ListedKey {
     fn signer_of(&self, text: &[u8], signature: &[u8]) -> Result<Signer, Invalid> {
         match &self.credential {
             Credential::Ed25519(key) => {
-                let frequent = self.frequent.get_or_init(|| FrequentKey::new(&key.0));
-                keys::check_ed25519(signature, |signature| frequent.accepts(text, signature))?;
+                keys::check_ed25519(signature, |it| self.frequent.accepts(&key.0, text, it))?;
                 Ok(Signer::Ed25519(key.to_bytes()))
             }
             Credential::Hmac(secret) => secret.verify(text, signature).map(|()| Signer::Hmac),
@@ -99,7 +98,7 @@ impl Keyring {
 
     pub fn list_for(&mut self, agent_id: &str, credential: Credential, validity: Validity) {
         let keys = self.0.entry(canonical_agent_id(agent_id).into_owned()).or_default();
-        keys.push(ListedKey { credential, validity, frequent: OnceLock::new() });
+        keys.push(ListedKey { credential, validity, frequent: Arc::default() });
     }
 
     pub fn lists(&self, agent_id: &str) -> bool {

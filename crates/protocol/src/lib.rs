@@ -16,6 +16,7 @@
 //! ```
 
 mod beacon;
+mod comb;
 mod digest;
 mod document;
 mod echo;
