@@ -151,7 +151,7 @@ impl fmt::Display for Why {
             Self::Unverified => "its signature could not be verified",
             Self::Unlisted => "its agent is not listed",
             Self::Observed => "it was seen only on channels that are set to observe",
-            Self::ListedLate => "its agent was listed only after the window closed",
+            Self::ListedLate => "its agent was listed only after the beacon was decided",
             Self::BeaconUnknown => "its beacon has not arrived yet",
             Self::BeaconUntrusted => "its beacon was not trusted in time",
             Self::BeaconDisputed => "two different beacons claim this id",
