@@ -13,6 +13,7 @@ use beacon_relay_client::api::DeliveryState;
 use beacon_relay_protocol::time::plus;
 use futures_util::future::join_all;
 use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
 
 pub(super) use self::jobs::Job;
 use self::{jobs::Turns, outcome::Outcome, settling::Settling};
@@ -167,13 +168,11 @@ impl Outbox {
         let jobs: Vec<_> = jobs.iter().map(|job| (job.delivery.id, job.new_body())).collect();
         self.relay
             .write(move |ledger| {
-                let is_paused = Pauses::read(**ledger.tx)?.covers(&channel.name);
+                // A retired channel's successor takes the posts up, under the new policy.
+                let must_wait = Pauses::read(**ledger.tx)?.covers(&channel.name)
+                    || channel.retired.is_cancelled();
                 let commit = |((id, body), plan)| match plan {
-                    // Its successor takes it up, under the new policy.
-                    Plan::Send(_) if channel.retired.is_cancelled() => {
-                        Ok(Plan::Done(Outcome::Overtaken))
-                    }
-                    Plan::Send(_) if is_paused => Ok(Plan::Done(Outcome::Paused)),
+                    Plan::Send(_) if must_wait => Ok(Plan::Done(Outcome::Overtaken)),
                     Plan::Send(prepared) => {
                         let obstacle =
                             outcome::begin_attempt(ledger, &channel, id, body, &prepared)?;
@@ -221,13 +220,14 @@ impl Outbox {
 
     async fn commit_outcomes(&mut self, jobs: Vec<Job>, outcomes: Vec<Outcome>) -> Result<()> {
         let now = self.relay.clock().now();
-        let notice = self.note_health(&outcomes, now);
+        let worked = outcomes.iter().any(|outcome| outcome.post().is_some());
+        self.note_health(&outcomes, worked, now);
+        let notice = self.notice_of_funds(&outcomes, now);
         self.relay.counters.with_attempts(&self.channel.name, |attempts| {
             for outcome in &outcomes {
                 attempts.count(matches!(outcome, Outcome::Sent(_)), outcome.error());
             }
         });
-        let worked = outcomes.iter().any(|outcome| outcome.post().is_some());
         let error = outcomes.iter().find_map(Outcome::error).filter(|_| !worked).cloned();
         self.record(jobs.iter().map(|job| job.delivery.id).zip(outcomes).collect(), notice).await?;
         if worked || error.is_some() {
@@ -236,11 +236,7 @@ impl Outbox {
         Ok(())
     }
 
-    async fn record(
-        &mut self,
-        outcomes: Vec<(i64, Outcome)>,
-        notice: Option<serde_json::Value>,
-    ) -> Result<()> {
+    async fn record(&mut self, outcomes: Vec<(i64, Outcome)>, notice: Option<Value>) -> Result<()> {
         let post = |(id, outcome): &(i64, Outcome)| match outcome {
             Outcome::Sent(post) => Some((*id, post.clone())),
             _ => None,
@@ -263,23 +259,26 @@ impl Outbox {
         Ok(())
     }
 
-    /// Returns a notice for the contact, if one is due.
-    fn note_health(&mut self, outcomes: &[Outcome], now: Timestamp) -> Option<serde_json::Value> {
+    fn note_health(&mut self, outcomes: &[Outcome], worked: bool, now: Timestamp) {
         let name = &self.channel.name;
         let errors = || outcomes.iter().filter_map(Outcome::error);
         errors()
             .filter(|it| it.fault == Fault::Refused)
             .for_each(|error| tracing::warn!(channel = %name, "refused: {error}"));
         let asked_to_wait = errors().find(|error| matches!(error.fault, Fault::WaitUntil(_)));
-        let worked = outcomes.iter().any(|outcome| outcome.post().is_some());
         let failure = asked_to_wait
             .or_else(|| errors().find(|error| error.fault != Fault::Refused).filter(|_| !worked));
         if worked || failure.is_some() {
             self.backoff.note(name, "sending", failure, &mut self.channel.health().sending, now);
         }
-        let unfunded = errors()
+    }
+
+    fn notice_of_funds(&mut self, outcomes: &[Outcome], now: Timestamp) -> Option<Value> {
+        let unfunded = outcomes
+            .iter()
+            .filter_map(Outcome::error)
             .find(|error| error.fault == Fault::Unfunded && now >= self.quiet_about_funds_until)?;
         self.quiet_about_funds_until = plus(now, SignedDuration::from_hours(24));
-        Some(notices::unfunded(name, &unfunded.message, now))
+        Some(notices::unfunded(&self.channel.name, &unfunded.message, now))
     }
 }

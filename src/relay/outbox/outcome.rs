@@ -2,7 +2,7 @@
 
 use beacon_relay_channel::{ChannelError, Fault, Finding, Locator, Prepared, Replies};
 use beacon_relay_client::api::DeliveryState::{self, Confirmed, Failed, Pending, Sent};
-use beacon_relay_protocol::time::plus;
+use beacon_relay_protocol::{DocumentKind, time::plus};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::{
@@ -29,10 +29,9 @@ pub enum Outcome {
     SendFailed(ChannelError),
     Postponed(Timestamp),
     NoLongerAllowed,
-    /// It was finished meanwhile, such as by being heard on the channel.
+    /// Meanwhile it was finished, such as by being heard on the channel, or the channel was paused
+    /// or reloaded. The delivery stays as it is.
     Overtaken,
-    /// The operator paused the channel meanwhile.
-    Paused,
 }
 
 /// Returns the outcome instead if the attempt must not be made.
@@ -149,7 +148,7 @@ impl Outcome {
             }
             Self::Postponed(until) => delivery.wake_at = Some(until),
             Self::NoLongerAllowed => return ledger.reschedule(&mut delivery),
-            Self::Overtaken | Self::Paused => return Ok(()),
+            Self::Overtaken => return Ok(()),
         }
         delivery.update(ledger.tx)
     }
@@ -178,8 +177,7 @@ fn heard_post(
     channel: &Channel,
     delivery: &Delivery,
 ) -> Result<Option<Locator>> {
-    use beacon_relay_protocol::DocumentKind::{Beacon, Echo};
-    let is_record = matches!(delivery.kind, Beacon | Echo);
+    let is_record = matches!(delivery.kind, DocumentKind::Beacon | DocumentKind::Echo);
     let Some(record) = delivery.record.filter(|_| is_record && channel.hears_its_posts()) else {
         return Ok(None);
     };
