@@ -1,10 +1,13 @@
 //! Runs the outboxes, watchers and timers. Each is a step that says when to call it next.
 
-use std::{collections::HashSet, sync::Arc};
+mod backoff;
+mod stepper;
 
-use beacon_relay_channel::{ChannelError, Fault};
-use beacon_relay_protocol::time::plus;
+use std::sync::Arc;
+
+pub use backoff::{Backoff, pause_after};
 use jiff::{SignedDuration, Timestamp};
+pub use stepper::Stepper;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
@@ -16,7 +19,6 @@ use super::{
 };
 use crate::store::{Result, Topic};
 
-const LONGEST_CHANNEL_PAUSE: SignedDuration = SignedDuration::from_secs(30);
 /// How long a stop waits for sends that are under way.
 const STOP_GRACE: std::time::Duration = std::time::Duration::from_secs(3);
 
@@ -123,34 +125,6 @@ impl Worker {
     }
 }
 
-/// A relay's workers, driven by hand instead of by [`Relay::run`]. For tests and simulations.
-pub struct Stepper {
-    relay: Relay,
-    workers: Vec<Worker>,
-    recipients: HashSet<String>,
-}
-
-impl Stepper {
-    /// Reads each channel to its end and sends all that is due, without waiting for anything.
-    pub async fn settle(&mut self) -> Result<()> {
-        if self.relay.is_outdated() {
-            *self = self.relay.stepper();
-        }
-        self.workers.extend(self.relay.new_notice_outboxes(&mut self.recipients));
-        loop {
-            let mut worked = false;
-            for worker in &mut self.workers {
-                let before = self.relay.store.read(|db| db.head()).await?;
-                while worker.step(&self.relay, false).await? == Next::Again {}
-                worked |= self.relay.store.read(|db| db.head()).await? != before;
-            }
-            if !worked {
-                return Ok(());
-            }
-        }
-    }
-}
-
 impl Relay {
     /// Delivers, listens and escalates until `stop` is cancelled.
     pub async fn run(&self, stop: CancellationToken) {
@@ -219,31 +193,6 @@ impl Relay {
         }
     }
 
-    /// It takes no leases, so no other process may be working on the same store.
-    pub fn stepper(&self) -> Stepper {
-        let relay = self.current();
-        Stepper { workers: relay.workers(), relay, recipients: HashSet::new() }
-    }
-
-    /// For the recipients that are not yet among `served`, which gains them.
-    fn new_notice_outboxes(&self, served: &mut HashSet<String>) -> Vec<Worker> {
-        let new = self.notice_channels().into_iter().filter(|it| served.insert(it.name.clone()));
-        new.filter_map(|channel| self.outbox(&channel)).collect()
-    }
-
-    /// In the order that settles soonest: hearing, then judging, then sending.
-    fn workers(&self) -> Vec<Worker> {
-        let of_duties = self.duties(None).flat_map(|duty| self.workers_of(&duty));
-        let mut workers: Vec<_> = of_duties.chain([Worker::Deadlines]).collect();
-        workers.sort_by_key(|worker| match worker {
-            Worker::Watcher(..) | Worker::Pointers => 0,
-            Worker::Deadlines => 1,
-            Worker::Checkpoints(_) => 2,
-            Worker::Outbox(..) | Worker::FeedBacklog => 3,
-        });
-        workers
-    }
-
     /// Without the recipients of notices, who also change with the listing.
     fn duties(&self, only_channel: Option<&str>) -> impl Iterator<Item = Duty> {
         let channels = self.settings.channels.iter().filter(move |channel| {
@@ -283,53 +232,5 @@ impl Relay {
                 Ok(Next::Again)
             }
         }
-    }
-}
-
-/// Doubles from a second with each failure, with jitter so that relays do not retry in step.
-pub fn pause_after(failures: u32, longest: SignedDuration) -> SignedDuration {
-    SignedDuration::from_secs(1 << failures.saturating_sub(1).min(16))
-        .min(longest)
-        .mul_f64(0.5 + fastrand::f64() / 2.0)
-}
-
-/// Leaves a failing service alone for a while, and logs when its health changes.
-#[derive(Default)]
-pub struct Backoff {
-    failures: u32,
-    until: Option<Timestamp>,
-}
-
-impl Backoff {
-    pub fn is_failing(&self) -> bool {
-        self.failures > 0
-    }
-
-    pub fn until(&self, now: Timestamp) -> Option<Timestamp> {
-        self.until.filter(|until| *until > now)
-    }
-
-    pub fn note(
-        &mut self,
-        channel: &str,
-        doing: &str,
-        error: Option<&ChannelError>,
-        shown: &mut Option<String>,
-        now: Timestamp,
-    ) {
-        let message = error.map(|error| error.message.clone());
-        match &message {
-            _ if message == *shown => {}
-            Some(message) => {
-                tracing::warn!(%channel, "{doing} fails, and will be tried again: {message}")
-            }
-            None => tracing::info!(%channel, "{doing} works again"),
-        }
-        *shown = message;
-        self.failures = error.map_or(0, |_| self.failures + 1);
-        self.until = error.map(|error| match error.fault {
-            Fault::WaitUntil(deadline) if deadline > now => deadline,
-            _ => plus(now, pause_after(self.failures, LONGEST_CHANNEL_PAUSE)),
-        });
     }
 }
