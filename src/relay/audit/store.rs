@@ -1,55 +1,30 @@
-//! Checks the store against its log, the log against earlier checkpoints, and copies on channels
-//! against what was sent. It only reads, so it can run beside a relay.
+//! Checks the store against its log, and the log against earlier checkpoints.
 
 use std::collections::BTreeMap;
 
-use beacon_relay_channel::Outgoing;
 use beacon_relay_protocol::{
-    Code, Credential, Digest, Document, DocumentKind, Keyring, PublicKey, Record, Signer,
-    canonical_agent_id,
+    Code, Credential, Digest, Document, Keyring, PublicKey, Record, Signer, canonical_agent_id,
     log::{Checkpoint, Entry},
 };
-use futures_util::{StreamExt, stream};
 use jiff::Timestamp;
 use rayon::prelude::*;
-use serde::Serialize;
 
-use super::{Settings, rendezvous::archive};
-use crate::store::{
-    Db, Reader, Result,
-    deliveries::Delivery,
-    inbox::Letter,
-    log::{self, Leaf},
-    records::Stored,
+use super::{Audit, ROWS_PER_READ};
+use crate::{
+    relay::rendezvous::archive,
+    store::{
+        Db, Reader, Result,
+        inbox::Letter,
+        log::{self, Leaf},
+        records::Stored,
+    },
 };
 
-const ROWS_PER_READ: u32 = 1000;
 const STRAYS_PER_READ: i64 = 100_000;
-const PROBLEMS_LISTED: usize = 1000;
-
-#[derive(Debug, Default, Serialize)]
-pub struct Audit {
-    pub log_entries: u64,
-    pub checkpoints: u64,
-    /// Records whose signature could not be checked again, for want of their key or secret.
-    pub unverifiable: u64,
-    pub copies_read: u64,
-    /// Posts on channels that cannot be read back, or that are no longer configured.
-    pub copies_not_read: u64,
-    pub problem_count: u64,
-    /// The first thousand.
-    pub problems: Vec<String>,
-}
 
 impl Audit {
-    fn problem(&mut self, text: String) {
-        self.problem_count += 1;
-        if self.problems.len() < PROBLEMS_LISTED {
-            self.problems.push(text);
-        }
-    }
-
-    /// `node_keys` are all that the node has had. `notes` are signed checkpoints kept elsewhere; those in the outbox are checked too.
+    /// `node_keys` are all that the node has had. `notes` are signed checkpoints kept elsewhere;
+    /// those in the outbox are checked too.
     pub fn of_store(
         store: &Reader,
         node_keys: &[PublicKey],
@@ -150,41 +125,6 @@ impl Audit {
         }
         self.log_entries = leaf.position + 1;
     }
-
-    /// Reads back each post that this relay made.
-    pub async fn of_channels(&mut self, store: &Reader, settings: &Settings) -> Result<()> {
-        let mut after = 0;
-        loop {
-            let deliveries = store.read(|db| db.deliveries_after(after, ROWS_PER_READ))?;
-            let Some(last) = deliveries.last() else { return Ok(()) };
-            after = last.id;
-            let mut posts = vec![];
-            for delivery in deliveries.into_iter().filter(|it| {
-                it.state.is_delivered() && it.attempts > 0 && it.kind != DocumentKind::Notice
-            }) {
-                posts.push((
-                    store.read(|db| {
-                        delivery.record.map_or(Ok(None), |seq| db.record_if_kept(seq))
-                    })?,
-                    delivery,
-                ));
-            }
-            let mut findings = stream::iter(posts)
-                .map(|(record, delivery)| check_copy(settings, record, delivery))
-                .buffered(8);
-            while let Some(finding) = findings.next().await {
-                *if finding.is_some() {
-                    &mut self.copies_read
-                } else {
-                    &mut self.copies_not_read
-                } += 1;
-                finding
-                    .into_iter()
-                    .filter_map(Result::err)
-                    .for_each(|problem| self.problem(problem));
-            }
-        }
-    }
 }
 
 /// The row that a leaf of the log stands for.
@@ -264,35 +204,4 @@ fn verifies_under(record: &Record, key: &[u8; 32]) -> bool {
         .map(|key| keyring.list(record.agent_id(), Credential::Ed25519(key)))
         .is_ok()
         && keyring.verify(record, Timestamp::MAX).is_ok()
-}
-
-/// `None` if the channel cannot be asked.
-async fn check_copy(
-    settings: &Settings,
-    record: Option<Stored>,
-    delivery: Delivery,
-) -> Option<Result<(), String>> {
-    let adapter =
-        settings.channel(&delivery.channel).filter(|it| it.abilities.can_find)?.adapter.as_ref()?;
-    let (address, beacon_id) = (delivery.address?, record.as_ref().map(|it| it.beacon_id));
-    let document = delivery.body.or(record.map(|it| it.document))?;
-    let sent = Outgoing {
-        kind: delivery.kind,
-        key: Digest::of(&document),
-        beacon_id,
-        document,
-        closes_at: None,
-        parent: None,
-    };
-    let problem = match adapter.fetch(&address).await {
-        Ok(Some((format, bytes))) if sent.is_in(format, &bytes) => return Some(Ok(())),
-        Ok(Some(_)) => "is altered".to_owned(),
-        Ok(None) => "is missing".to_owned(),
-        Err(error) => format!("cannot be read: {error}"),
-    };
-    let subject = beacon_id.map(|id| format!(" of {id}")).unwrap_or_default();
-    Some(Err(format!(
-        "on {}, the {}{subject} at {address} {problem}",
-        delivery.channel, delivery.kind
-    )))
 }
