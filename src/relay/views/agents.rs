@@ -3,7 +3,7 @@
 use beacon_relay_client::api::AsideItem;
 use jiff::Timestamp;
 
-use super::aside_item;
+use super::beacons::aside_item;
 use crate::{
     Refusal, Relay,
     config::Agent,

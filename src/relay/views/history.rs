@@ -4,7 +4,7 @@ use beacon_relay_client::api::{Action, BeaconDetail};
 use beacon_relay_protocol::escalation::Rules;
 use jiff::Timestamp;
 
-use super::{detail, find};
+use super::{beacons::detail, find};
 use crate::{Refusal, Relay, store::deliveries::Delivery};
 
 const ACTIONS_SHOWN: u32 = 100;

@@ -4,7 +4,7 @@ use beacon_relay_client::api::{BeaconOverview, BeaconQuery};
 use beacon_relay_protocol::canonical_agent_id;
 use jiff::Timestamp;
 
-use super::{find, id_range, inner, overview, position_after};
+use super::{find, ids::id_range, inner, overview, position_after};
 use crate::{
     Refusal, Relay,
     store::{Db, Position, Result, records::Stored},
