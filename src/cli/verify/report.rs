@@ -1,32 +1,15 @@
-//! `verify`: checks a document with no relay, and says what its signatures do and do not prove.
-
-use std::path::PathBuf;
+//! What a document's signatures do and do not prove. The command and the MCP tool both say it.
 
 use anyhow::Result;
 use beacon_relay_protocol::{
     Beacon, Code, Document, DocumentKind, Invalid, Keyring, Manifest, PublicKey, Record, Signer,
-    Summary, evidence, limits, log::Checkpoint,
+    Summary, evidence, log::Checkpoint,
 };
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::{Context, Reported, context::read_input};
-
-#[derive(clap::Args)]
-pub struct Args {
-    /// A beacon, echo, summary, evidence, manifest or checkpoint
-    file: PathBuf,
-    /// Also check that this file is the request that was refused
-    #[arg(long, value_name = "FILE")]
-    request: Option<PathBuf>,
-    /// The beacon that an echo must answer, or that a bare echo does
-    #[arg(long, value_name = "ID")]
-    beacon: Option<String>,
-    /// The relay that must have signed it
-    #[arg(long, value_name = "KEY", allow_hyphen_values = true)]
-    node_key: Option<PublicKey>,
-}
+use crate::cli::Context;
 
 /// What must hold of a document beyond its signatures.
 pub struct Demands {
@@ -46,7 +29,7 @@ pub struct Report {
     #[serde(skip)]
     beacon: Option<Beacon>,
     #[serde(skip)]
-    node_key: Option<PublicKey>,
+    pub node_key: Option<PublicKey>,
 }
 
 impl Report {
@@ -63,38 +46,6 @@ pub struct Failure {
 impl From<Invalid> for Failure {
     fn from(invalid: Invalid) -> Self {
         Self { code: invalid.code.to_string(), detail: invalid.detail }
-    }
-}
-
-pub fn run(context: &Context, args: Args) -> Result<()> {
-    let bytes = read_input(&args.file, limits::DOCUMENT_BYTES)?;
-    let request = args.request.as_deref().map(|file| read_input(file, usize::MAX)).transpose()?;
-    let demands = Demands { request, beacon: args.beacon, node_key: args.node_key };
-    match verdict(context, &bytes, &demands)? {
-        Ok(report) => context.print(&report, |text| {
-            text.line("valid");
-            for (name, value) in &report.facts {
-                text.row([
-                    "",
-                    &name.replace('_', " "),
-                    &value.as_str().map_or_else(|| value.to_string(), str::to_owned),
-                ]);
-            }
-            let unproven =
-                if report.node_key.is_some() { "Only the relay's word:" } else { "Not proven:" };
-            for (title, lines) in
-                [("The signatures prove:", &report.proven), (unproven, &report.not_proven)]
-            {
-                text.line(title);
-                lines.iter().for_each(|line| _ = text.line(format!("  - {line}")));
-            }
-        }),
-        Err(Failure { code, detail }) => {
-            context.print(&json!({"valid": false, "code": code, "detail": detail}), |text| {
-                _ = text.line(format!("invalid: {code}: {detail}"))
-            })?;
-            Err(Reported.into())
-        }
     }
 }
 
