@@ -7,6 +7,7 @@ pub mod backup;
 pub mod cli;
 pub mod config;
 mod data_dir;
+mod files;
 mod http;
 mod kinds;
 mod location;

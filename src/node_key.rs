@@ -11,7 +11,7 @@ use beacon_relay_rendezvous::NodeIdentity;
 use jiff::Timestamp;
 use secrecy::ExposeSecret;
 
-use crate::{DataDir, data_dir};
+use crate::{DataDir, files};
 
 const CURRENT_FILE: &str = "node.key";
 pub(crate) const FIRST_KEY_FILE: &str = "first-node.key";
@@ -53,7 +53,7 @@ impl DataDir {
     pub fn node_key(&self) -> Result<NodeKey> {
         let [current_file, first_file, rotations_file] =
             [CURRENT_FILE, FIRST_KEY_FILE, ROTATIONS_FILE].map(|name| self.path().join(name));
-        let current = data_dir::read_key(&current_file)?;
+        let current = files::read_key(&current_file)?;
         let rotations = rotations_file.display();
         let identity = match fs::read(&rotations_file) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
@@ -65,7 +65,7 @@ impl DataDir {
                 .ok_or_else(|| anyhow!("{CURRENT_FILE} is none of the keys in {rotations}"))?,
         };
         let has_rotated = identity.retired().next().is_some() || first_file.exists();
-        let first = if has_rotated { data_dir::read_key(&first_file)? } else { current.clone() };
+        let first = if has_rotated { files::read_key(&first_file)? } else { current.clone() };
         ensure!(
             identity.keys()[0] == first.public_key(),
             "{rotations} is missing, or does not lead from {FIRST_KEY_FILE} to {CURRENT_FILE}; restore it"
@@ -84,9 +84,9 @@ impl DataDir {
         let rotations = serde_json::to_string_pretty(&identity)? + "\n";
         for (name, text) in [(FIRST_KEY_FILE, first.expose_secret()), (ROTATIONS_FILE, &rotations)]
         {
-            data_dir::write_like(&current_file, &self.path().join(name), text)?;
+            files::write_like(&current_file, &self.path().join(name), text)?;
         }
-        data_dir::replace(&current_file, new.to_pem().expose_secret())?;
+        files::replace(&current_file, new.to_pem().expose_secret())?;
         self.node_key()
     }
 }

@@ -8,7 +8,7 @@ use secrecy::ExposeSecret;
 use serde_json::json;
 
 use super::{Context, output};
-use crate::{config, data_dir::write_private};
+use crate::{config, files::write_private};
 
 pub fn init(context: &Context) -> Result<()> {
     let file = context.config_file()?;

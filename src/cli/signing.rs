@@ -7,7 +7,7 @@ use beacon_relay_protocol::{Author, Beacon, Draft, Echo, HmacSecret, Relation, p
 use jiff::Timestamp;
 
 use super::Context;
-use crate::{Refusal, Role, data_dir};
+use crate::{Refusal, Role, files};
 
 #[derive(clap::Args)]
 pub struct Signing {
@@ -42,12 +42,12 @@ impl Signing {
 
     pub fn author(&self, context: &Context) -> Result<Author> {
         if let (Some(file), Some(id)) = (&self.hmac_secret_file, &self.agent_id) {
-            let secret = data_dir::read_line(file)
+            let secret = files::read_line(file)
                 .with_context(|| format!("cannot read {}", file.display()))?;
             return Ok(Author::with_secret(id, HmacSecret::new(&secret)?));
         }
         let key = match &self.key {
-            Some(file) => data_dir::read_key(file)?,
+            Some(file) => files::read_key(file)?,
             None if context.data_dir.agent_key_file().exists() => context.data_dir.agent_key()?,
             None => bail!(
                 "there is no agent.key in {}; give --key, or run `beacon-relay serve` or `init` first",

@@ -18,7 +18,7 @@ use serde::{
 use serde_json::{Map, Value};
 
 use super::{Config, Escalation, Feed, Listing, Metrics, agents, channels};
-use crate::{DataDir, data_dir};
+use crate::{DataDir, files};
 
 /// What applies while there is no file, and what `init` writes.
 pub const DEFAULT: &str = include_str!("default.toml");
@@ -230,7 +230,7 @@ impl ConfigFile {
             ("file", name) => {
                 let path = self.base_dir().join(name);
                 Some(
-                    data_dir::read_line(&path)
+                    files::read_line(&path)
                         .map_err(|error| format!("cannot read {}: {error}", path.display())),
                 )
             }

@@ -10,7 +10,7 @@ use crate::{
     Role,
     cli::Context,
     config::{self, Agent, ConfigFile, Listing},
-    data_dir,
+    files,
 };
 
 pub const DATES: [&str; 3] = ["valid_from", "valid_until", "revoked_at"];
@@ -137,7 +137,7 @@ pub async fn edit<T>(
     *agents = entries.tables.into();
     let text = document.to_string();
     listing_in(&text).context("nothing was changed")?;
-    if is_new { data_dir::write_private(&path, &text) } else { data_dir::replace(&path, &text) }?;
+    if is_new { files::write_private(&path, &text) } else { files::replace(&path, &text) }?;
     if context.is_running() {
         let reloaded = context.client(Role::Operator)?.reload().await;
         reloaded.context("the file is changed, but the running relay did not read it")?;

@@ -16,7 +16,7 @@ use super::{receipt, trust};
 use crate::{
     Refusal,
     cli::{Context, context::read_input, output},
-    data_dir,
+    files,
 };
 
 #[derive(clap::Subcommand)]
@@ -57,7 +57,7 @@ pub fn run(context: &Context, command: Command) -> Result<()> {
             Signal::parse(&signal).map_err(Refusal::from)?;
             let authorization =
                 Authorization::new(&signal, scope, check, now, plus(now, valid_for.0));
-            output::print_json(&json::to_string(&authorization.sign(&data_dir::read_key(&key)?)))
+            output::print_json(&json::to_string(&authorization.sign(&files::read_key(&key)?)))
         }
         Command::Check { file, receipt, reviewer } => {
             let granted = receipt::or_invalid(context, check(context, &file, &receipt, reviewer))?;

@@ -28,7 +28,7 @@ use crate::{
         context::{open_input, read_input},
         output,
     },
-    data_dir,
+    files,
 };
 
 #[derive(clap::Subcommand)]
@@ -239,7 +239,7 @@ impl Common {
 
 fn signed(bytes: Vec<u8>, key: Option<PathBuf>) -> Result<Vec<u8>> {
     let Some(key) = key else { return Ok(bytes) };
-    Ok(sign(&bytes, &data_dir::read_key(&key)?).map_err(Refusal::from)?.into())
+    Ok(sign(&bytes, &files::read_key(&key)?).map_err(Refusal::from)?.into())
 }
 
 fn evidence(file: &Path) -> Result<lantern::Evidence> {

@@ -11,7 +11,7 @@ use beacon_relay_rendezvous::{
 };
 
 use super::remote::Remote;
-use crate::{Refusal, cli::Context, data_dir};
+use crate::{Refusal, cli::Context, files};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -93,7 +93,7 @@ fn change<T>(context: &Context, edit: impl FnOnce(&mut TrustStore) -> T) -> Resu
     let mut store = before.clone();
     let answer = edit(&mut store);
     if store != before {
-        let write = if path.exists() { data_dir::replace } else { data_dir::write_private };
+        let write = if path.exists() { files::replace } else { files::write_private };
         write(&path, &(serde_json::to_string_pretty(&store)? + "\n"))?;
     }
     Ok(answer)
