@@ -40,7 +40,7 @@ pub async fn run(context: &Context, args: Args) -> Result<()> {
 
 /// Goes through the running relay, whose environment and network may differ from this command's.
 pub async fn test_notice(context: &Context, by: By) -> Result<()> {
-    let results = if context.url.is_some() || context.is_running() {
+    let results = if context.has_relay() {
         context.client(Role::Operator)?.acting_as(by.actor()).test_notice().await?
     } else {
         notices::test_contact(&context.settings()?).await?

@@ -109,8 +109,13 @@ impl Context {
         self.data_dir.address().is_some()
     }
 
+    /// Whether there is a relay to ask, here or elsewhere.
+    pub fn has_relay(&self) -> bool {
+        self.url.is_some() || self.is_running()
+    }
+
     pub async fn access(&self) -> Result<Access> {
-        if self.url.is_some() || self.is_running() {
+        if self.has_relay() {
             return self.client(Role::Operator).map(Access::Running);
         }
         self.open_relay().await.map(Access::Own)

@@ -149,8 +149,8 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
 }
 
 /// A mistyped `--data-dir` must not pause a new, empty relay and report success.
-pub async fn existing_relay(context: &Context) -> Result<Access> {
-    if context.url.is_none() && !context.is_running() {
+async fn existing_relay(context: &Context) -> Result<Access> {
+    if !context.has_relay() {
         context.store()?;
     }
     context.access().await

@@ -50,7 +50,7 @@ pub async fn run(context: &Context, command: Command) -> Result<()> {
     }
 }
 
-pub async fn status(context: &Context) -> Result<()> {
+async fn status(context: &Context) -> Result<()> {
     let status = context.client(Role::Agent)?.status().await?;
     context.print(&status, |text| {
         text.row(["Version", &status.version])
@@ -90,7 +90,7 @@ fn health(channel: &ChannelStatus) -> String {
     }
 }
 
-pub async fn aside(context: &Context) -> Result<()> {
+async fn aside(context: &Context) -> Result<()> {
     let items = context.client(Role::Operator)?.aside().await?;
     context.print(&items, |text| {
         text.row(["BEACON", "AGENT", "CAUSE", "SEEN"]);
@@ -105,7 +105,7 @@ pub async fn aside(context: &Context) -> Result<()> {
     })
 }
 
-pub async fn rescan(context: &Context, channel: &str, by: By) -> Result<()> {
+async fn rescan(context: &Context, channel: &str, by: By) -> Result<()> {
     context.client(Role::Operator)?.acting_as(by.actor()).rescan(channel).await?;
     context.print(&serde_json::json!({"rescanning": channel}), |text| {
         _ = text.line(format!("Reading {channel} again from its beginning."))
