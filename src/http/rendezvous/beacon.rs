@@ -14,6 +14,7 @@ use beacon_relay_rendezvous::{
 use bytes::Bytes;
 
 use super::{Answer, AtDesk, Public, gate::Source, origin, parse, receipted};
+use crate::relay::compute;
 
 pub fn routes() -> Public {
     Router::new()
@@ -28,7 +29,7 @@ async fn discovery(State(desk): AtDesk) -> impl IntoResponse {
 }
 
 async fn submit(State(desk): AtDesk, Extension(source): Extension<Source>, body: Bytes) -> Answer {
-    let taken = desk.take(parse(&desk, Protocol::Beacon, body).await?, source.0).await?;
+    let taken = desk.take(parse(Protocol::Beacon, body).await?, source.0).await?;
     Ok(receipted(&taken, Receipt::new(taken.receipt_id)))
 }
 
@@ -44,7 +45,7 @@ async fn call(
     body: Bytes,
 ) -> Answer {
     let version = headers.get(a2a::VERSION_HEADER).map(|it| it.to_str().unwrap_or("?"));
-    let answer = match desk.parse(move || a2a::Call::parse(&body)).await.open(version) {
+    let answer = match compute(move || a2a::Call::parse(&body)).await.open(version) {
         Ok((submission, reply)) => {
             reply.with(&Receipt::new(desk.take(submission, source.0).await?.receipt_id))
         }

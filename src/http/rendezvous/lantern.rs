@@ -23,6 +23,6 @@ async fn discovery(State(desk): AtDesk) -> impl IntoResponse {
 }
 
 async fn signal(State(desk): AtDesk, Extension(source): Extension<Source>, body: Bytes) -> Answer {
-    let taken = desk.take(parse(&desk, Protocol::Lantern, body).await?, source.0).await?;
+    let taken = desk.take(parse(Protocol::Lantern, body).await?, source.0).await?;
     Ok(receipted(&taken, desk.receipt(taken.receipt_id).await?))
 }

@@ -26,7 +26,10 @@ use uuid::Uuid;
 use super::{App, extract::Segment};
 use crate::{
     Refusal,
-    relay::rendezvous::{Desk, Taken, Traffic},
+    relay::{
+        compute,
+        rendezvous::{Desk, Taken, Traffic},
+    },
 };
 
 type Public = Router<Arc<Desk>>;
@@ -34,7 +37,7 @@ type AtDesk = State<Arc<Desk>>;
 type Answer = Result<Response, Refusal>;
 
 pub fn routes(app: &App) -> Router<App> {
-    let (desk, config) = (Arc::new(Desk::new(app.relay.clone())), &app.relay.settings.config);
+    let (desk, config) = (Arc::new(Desk { relay: app.relay.clone() }), &app.relay.settings.config);
     let mut router = Router::new();
     for protocol in config.rendezvous.served() {
         let own = match protocol {
@@ -71,8 +74,8 @@ fn whole_id(text: &str) -> Result<Uuid, Refusal> {
     text.parse().map_err(|_| Refusal::new(404, "not_found", "this is not a receipt's id"))
 }
 
-async fn parse(desk: &Desk, protocol: Protocol, body: Bytes) -> Result<Submission, Refusal> {
-    Ok(desk.parse(move || Submission::parse(protocol, &body)).await?)
+async fn parse(protocol: Protocol, body: Bytes) -> Result<Submission, Refusal> {
+    Ok(compute(move || Submission::parse(protocol, &body)).await?)
 }
 
 fn receipted(taken: &Taken, receipt: impl Serialize) -> Response {

@@ -52,7 +52,7 @@ async fn beacon(State(desk): AtDesk) -> Answer {
 
 fn taking_notes(acknowledgements: bool) -> MethodRouter<Arc<Desk>> {
     post(move |State(desk): AtDesk, Extension(source): Extension<Source>, body: Bytes| async move {
-        let submission = parse(&desk, Protocol::Raven, body).await?;
+        let submission = parse(Protocol::Raven, body).await?;
         if matches!(&submission.content, Content::Note(it) if it.beacon.is_some() != acknowledgements)
         {
             let (ack, notes) = (raven::ACK_PATH, raven::NOTES_PATH);

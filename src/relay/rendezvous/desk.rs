@@ -22,7 +22,7 @@ use super::{
 };
 use crate::{
     config::Rendezvous,
-    relay::{Refusal, Relay, compute, credentials, ledger::Ledger},
+    relay::{Refusal, Relay, credentials, ledger::Ledger},
     store::{Result, inbox::Letter},
 };
 
@@ -60,10 +60,6 @@ impl Allowances {
 }
 
 impl Desk {
-    pub fn new(relay: Relay) -> Self {
-        Self { relay }
-    }
-
     fn allowances(&self) -> &Allowances {
         &self.relay.settings.allowances
     }
@@ -93,11 +89,6 @@ impl Desk {
 
     pub fn sign<T: Provable>(&self, document: T) -> Signed<T> {
         document.sign(&self.relay.settings.node_key)
-    }
-
-    /// Runs a parser off the runtime's threads.
-    pub async fn parse<T: Send + 'static>(&self, parse: impl FnOnce() -> T + Send + 'static) -> T {
-        compute(parse).await
     }
 
     /// Once this returns, the submission, its log entry and its notice are on disk.
