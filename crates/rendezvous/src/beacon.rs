@@ -116,8 +116,7 @@ impl Message {
 
     pub(crate) fn read(bytes: &[u8]) -> Result<(Self, Statement), Invalid> {
         static SCHEMA: LazyLock<Value> = LazyLock::new(schema::of::<Message>);
-        let (message, object): (Self, _) = schema::read(bytes, &SCHEMA)?;
-        sender::check(object, message.identity.as_ref()).map(|statement| (message, statement))
+        sender::read(bytes, &SCHEMA, |message: &Self| message.identity.as_ref())
     }
 }
 

@@ -7,7 +7,8 @@ use beacon_relay_protocol::{
     json::{self, Object},
 };
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::Value;
 
 use crate::{bad_field, bad_signature, constant, proof::canonical, schema};
 
@@ -41,7 +42,18 @@ pub(crate) struct Statement {
     pub signer: Option<PublicKey>,
 }
 
-pub(crate) fn check(mut object: Object, identity: Option<&Identity>) -> Result<Statement, Invalid> {
+/// Reads a submission that `schema` describes, and checks its signature if it has one.
+pub(crate) fn read<T: DeserializeOwned>(
+    bytes: &[u8],
+    schema: &Value,
+    identity: fn(&T) -> Option<&Identity>,
+) -> Result<(T, Statement), Invalid> {
+    let (submission, object) = schema::read(bytes, schema)?;
+    let statement = check(object, identity(&submission))?;
+    Ok((submission, statement))
+}
+
+fn check(mut object: Object, identity: Option<&Identity>) -> Result<Statement, Invalid> {
     let signature = object.remove("signature");
     let signed = canonical(&object)?;
     let signer = match (identity, signature.as_ref().and_then(|it| it.as_str())) {

@@ -148,8 +148,7 @@ impl Signal {
 
     pub(crate) fn read(bytes: &[u8]) -> Result<(Self, Statement), Invalid> {
         static SCHEMA: LazyLock<Value> = LazyLock::new(schema::of::<Signal>);
-        let (signal, object): (Self, _) = schema::read(bytes, &SCHEMA)?;
-        sender::check(object, signal.identity.as_ref()).map(|statement| (signal, statement))
+        sender::read(bytes, &SCHEMA, |signal: &Self| signal.identity.as_ref())
     }
 
     /// Refuses a signal that was meant for another node or another time.
