@@ -15,19 +15,12 @@ use crate::{ChannelError, Clock, Fault, Outgoing, Result, options::Secret};
 
 pub const USER_AGENT: &str = concat!("beacon-relay/", env!("CARGO_PKG_VERSION"));
 
-/// Makes ring the process's TLS provider, unless the program chose one already.
-#[allow(
-    deprecated,
-    reason = "ring is the provider that builds with a C compiler alone, and quickly"
-)]
-pub fn install_tls_provider() {
-    _ = rustls::crypto::ring::default_provider().install_default();
-}
-
 /// A client that gives up after 30 seconds and follows no redirect: following one could turn a
 /// POST into a GET that succeeds.
 pub fn client_builder() -> ClientBuilder {
-    install_tls_provider();
+    // It fails, harmlessly, if the program has chosen a provider already.
+    #[allow(deprecated, reason = "ring builds with a C compiler alone, and quickly")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
     Client::builder()
         .user_agent(USER_AGENT)
         .connect_timeout(Duration::from_secs(10))
