@@ -44,7 +44,7 @@ impl Pinboard {
 #[async_trait]
 impl BroadcastChannel for Pinboard {
     fn describe(&self) -> Abilities {
-        Abilities { listens: true, can_find: true, ..Abilities::default() }
+        Abilities { listens: true, can_find: true, place_keys: &["room"], ..Abilities::default() }
     }
 
     async fn check(&self) -> Result<Vec<String>> {

@@ -24,9 +24,8 @@ pub struct ChannelConfig {
 
 impl ChannelConfig {
     /// Changes when the channel leads somewhere else, and not when a credential is replaced.
-    pub(crate) fn place(&self) -> String {
-        let addresses = ["url", "feed_url", "path", "repo", "channel_id"]
-            .map(|key| self.options[key].to_string());
+    pub(crate) fn place(&self, keys: &[&str]) -> String {
+        let addresses: Vec<_> = keys.iter().map(|key| self.options[*key].to_string()).collect();
         format!("{} {}", self.kind, addresses.join(" "))
     }
 }

@@ -3,10 +3,7 @@
 use beacon_relay_protocol::{Digest, time::plus};
 
 use super::Relay;
-use crate::{
-    config::ChannelConfig,
-    store::{Result, readers::Reading},
-};
+use crate::store::{Result, readers::Reading};
 
 impl Relay {
     /// Gives each new channel its cursor. One that a mirror newly needs is read from its beginning.
@@ -23,8 +20,8 @@ impl Relay {
                     .map(|it| format!("{:?} {:?} {}", it.from, it.to, it.copy))
                     .collect::<String>();
                 // A cursor means nothing at another place, so a change of address starts afresh.
-                let place =
-                    Digest::of(source.map(ChannelConfig::place).unwrap_or_default()).to_string();
+                let place = source.map(|it| it.place(channel.abilities.place_keys));
+                let place = Digest::of(place.unwrap_or_default()).to_string();
                 let known = ledger.tx.reading(name)?;
                 let mut reading = known.clone().unwrap_or_else(|| Reading::new(name, ledger.now));
                 if reading.place != place {

@@ -29,6 +29,9 @@ pub struct Abilities {
     pub show_cost: fn(u64) -> String,
     /// Locators with this prefix are content ids, which `fetch` can resolve for a pointer.
     pub content_scheme: Option<&'static str>,
+    /// The options that say where the channel leads. When one of them changes, or this list does,
+    /// the relay drops its cursor. The default has the usual names.
+    pub place_keys: &'static [&'static str],
 }
 
 /// Where an echo or a summary goes, for a beacon on this channel.
@@ -58,6 +61,7 @@ impl Default for Abilities {
             daily_budget: None,
             show_cost: |cost| cost.to_string(),
             content_scheme: None,
+            place_keys: &["url", "feed_url", "path", "repo", "channel_id"],
         }
     }
 }

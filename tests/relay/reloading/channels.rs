@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 
 use beacon_relay::{
-    channel::Fault,
+    channel::{Abilities, Fault},
     client::api::DeliveryState::{Held, Sent},
     protocol::escalation::{State, Why},
 };
 use beacon_relay_discord_standin::Discord;
-use beacon_relay_testkit::{Call, TestClock, Webhook, sample};
+use beacon_relay_testkit::{Call, MemoryChannel, TestClock, Webhook, sample};
 use jiff::SignedDuration;
 
 use super::*;
@@ -105,6 +105,26 @@ async fn a_channel_is_trusted_less_from_the_moment_of_the_reload() {
         assert_eq!(rig.whys(&beacon).await, [Why::Unlisted]);
     })
     .await;
+}
+
+#[tokio::test]
+async fn a_cursor_is_dropped_only_when_a_key_that_the_adapter_names_changes() {
+    let abilities = Abilities { listens: true, place_keys: &["room"], ..Abilities::default() };
+    let mut rig = Rig::start("", &[]).await;
+    for (keys, is_read_afresh) in [
+        (json!({"room": "hall", "token": "old"}), true),
+        (json!({"room": "hall", "token": "new"}), false),
+        (json!({"room": "attic", "token": "new"}), true),
+    ] {
+        // Each has one post, which the cursor of the one before would pass over.
+        let (room, beacon) =
+            (MemoryChannel::new(abilities), rig.signed(ALLIES[0], &keys.to_string()));
+        room.write(beacon.to_json());
+        rig.configure("", &[("board", &room, keys.clone())]).await;
+        rig.settle().await;
+        let is_heard = rig.relay().beacon(beacon.id_as_spelled()).await.is_ok();
+        assert_eq!(is_heard, is_read_afresh, "{keys}");
+    }
 }
 
 #[tokio::test]
