@@ -57,10 +57,8 @@ impl Kubo {
     }
 
     pub fn call(&self, command: &'static str) -> Call<'_> {
-        let mut request = self.client.post(self.url.join(&format!("api/v0/{command}")));
-        if let Some(token) = &self.token {
-            request = request.bearer_auth(token.expose());
-        }
+        let request = self.client.post(self.url.join(&format!("api/v0/{command}")));
+        let request = http::with_token(request, self.token.as_ref());
         Call { url: &self.url, command, request, limit: ANSWER_BYTES }
     }
 
