@@ -4,7 +4,10 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use beacon_relay_channel::post::is_invisible;
-use beacon_relay_client::{self as client, api::Delivery};
+use beacon_relay_client::{
+    self as client,
+    api::{Delivery, Problem},
+};
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -115,12 +118,16 @@ pub fn shortened(text: &str, chars: usize) -> String {
     }
 }
 
-pub fn report(error: &anyhow::Error, as_json: bool) {
-    let problem = match (error.downcast_ref(), error.downcast_ref()) {
+/// The refusal in `error`, whether a running relay or this process made it.
+pub fn problem_in(error: &anyhow::Error) -> Option<&Problem> {
+    match (error.downcast_ref(), error.downcast_ref()) {
         (Some(client::Error::Refused(problem)), _) | (_, Some(Refusal(problem))) => Some(problem),
         _ => None,
-    };
-    if let Some(problem) = problem.filter(|_| as_json) {
+    }
+}
+
+pub fn report(error: &anyhow::Error, as_json: bool) {
+    if let Some(problem) = problem_in(error).filter(|_| as_json) {
         _ = print_json(&beacon_relay_protocol::json::to_string(problem));
     }
     match super::logging::is_json() {

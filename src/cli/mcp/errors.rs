@@ -4,7 +4,7 @@ use beacon_relay_client::{self as client, api::Problem};
 use rmcp::model::{ContentBlock, IntoContents};
 use uuid::Uuid;
 
-use crate::{Refusal, cli::output};
+use crate::cli::output;
 
 const MESSAGE_CHARS: usize = 2000;
 
@@ -30,16 +30,14 @@ impl ToolError {
 
 impl From<anyhow::Error> for ToolError {
     fn from(error: anyhow::Error) -> Self {
-        let fix = match (error.downcast_ref(), error.downcast_ref()) {
-            (Some(client::Error::Refused(problem)), _) | (_, Some(Refusal(problem))) => {
-                fix_for(problem)
-            }
-            (Some(_), _) => Some(
+        let fix = match output::problem_in(&error) {
+            Some(problem) => fix_for(problem),
+            None if error.is::<client::Error>() => Some(
                 "Call again later with the same arguments. If this lasts, ask the operator \
                  whether the relay is running."
                     .into(),
             ),
-            _ => None,
+            None => None,
         };
         Self { cause: format!("{error:#}"), fix }
     }
