@@ -21,7 +21,7 @@ use crate::{
     relay::{audit::Audit, evidence, export},
 };
 
-const IMPORT_CHUNK_BYTES: usize = 4 * 1024 * 1024;
+const IMPORT_CHUNK_BYTES: usize = 8 * 1024 * 1024;
 const IMPORT_CHUNK_LINES: usize = 50_000;
 const BAD_LINES_LISTED: usize = 1000;
 

@@ -9,7 +9,7 @@ use axum::{
 use beacon_relay_client::api::{
     BeaconDetail, BeaconPage, BeaconQuery, BeaconReceipt, EchoReceipt, JSON_LINES, LineResult,
 };
-use beacon_relay_protocol::{json, limits::RECORD_BYTES};
+use beacon_relay_protocol::limits::RECORD_BYTES;
 
 use super::{
     App,
@@ -47,14 +47,8 @@ pub async fn hand_in(
     bearer.require(Role::Agent)?;
     let content_type = request.headers().get(header::CONTENT_TYPE);
     if content_type.is_some_and(|value| value.as_bytes().starts_with(JSON_LINES.as_bytes())) {
-        let results = app
-            .relay
-            .hand_in_lines(
-                extract::body(request.into_body(), JSON_LINES_BYTES).await?,
-                bearer.caller(),
-            )
-            .await?;
-        let lines: String = results.iter().map(|result| json::to_string(result) + "\n").collect();
+        let body = extract::body(request.into_body(), JSON_LINES_BYTES).await?;
+        let lines = app.relay.hand_in_lines(body, bearer.caller()).await?;
         return Ok(([(header::CONTENT_TYPE, JSON_LINES)], lines).into_response());
     }
     let document = extract::body(request.into_body(), RECORD_BYTES).await?;

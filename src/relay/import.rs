@@ -34,22 +34,19 @@ enum Contents {
 impl Relay {
     pub async fn import(&self, lines: Bytes) -> Result<ImportReport, Refusal> {
         let (listing, now) = (self.listing(), self.clock().now());
-        let results = self
-            .record_lines(lines, move |line| read_line(line, &listing.keyring, now), record_line)
-            .await?;
         let mut report = ImportReport::default();
-        for (line, result) in results {
-            match result {
-                Ok(outcomes) => {
-                    let new = outcomes.iter().filter(|outcome| **outcome == Outcome::New).count();
-                    report.imported += new as u64;
-                    report.duplicates += (outcomes.len() - new) as u64;
-                }
-                Err(Invalid { code, detail }) => {
-                    report.bad_lines.push(BadLine { line, code: code.to_string(), detail })
-                }
+        let read = move |line: &[u8]| read_line(line, &listing.keyring, now);
+        let count = |line, result: Result<Vec<Outcome>, Invalid>| match result {
+            Ok(outcomes) => {
+                let new = outcomes.iter().filter(|outcome| **outcome == Outcome::New).count();
+                report.imported += new as u64;
+                report.duplicates += (outcomes.len() - new) as u64;
             }
-        }
+            Err(Invalid { code, detail }) => {
+                report.bad_lines.push(BadLine { line, code: code.to_string(), detail })
+            }
+        };
+        self.record_lines(lines, read, record_line, count).await?;
         Ok(report)
     }
 }

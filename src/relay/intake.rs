@@ -1,19 +1,12 @@
 //! Records that come by request: checked on the caller's core, then recorded.
 
-use std::{
-    num::NonZeroU32,
-    sync::{Arc, Mutex, PoisonError},
-    time::Duration,
-};
-
-use beacon_relay_channel::{Clock, Locator};
-use beacon_relay_client::api::{self, BeaconReceipt, EchoReceipt, LineResult, Problem};
+use beacon_relay_channel::Locator;
+use beacon_relay_client::api::{self, BeaconReceipt, EchoReceipt};
 use beacon_relay_protocol::{
-    Code, Digest, DocumentKind, HandIn, Invalid, canonical_agent_id, escalation::Why, parse_id,
+    Code, Digest, DocumentKind, HandIn, Invalid, canonical_agent_id, escalation::Why, json,
+    parse_id,
 };
 use bytes::Bytes;
-use governor::{Quota, RateLimiter, middleware::NoOpMiddleware, state::keyed::HashMapStateStore};
-use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{
@@ -77,21 +70,25 @@ impl Relay {
         answer
     }
 
-    /// One result for each line that is not blank.
+    /// Answers in JSON Lines, with a `LineResult` for each line that is not blank.
     pub(crate) async fn hand_in_lines(
         &self,
         body: Bytes,
         caller: Caller,
-    ) -> Result<Vec<LineResult>, Refusal> {
-        let relay = self.clone();
+    ) -> Result<String, Refusal> {
+        let (relay, mut results) = (self.clone(), String::new());
         // A long request may outlast a revocation.
         let admit = move |line: &[u8]| relay.admit(line, Expected::Any, caller, &relay.listing());
-        let results = self.record_lines(body, admit, |ledger, admitted| match admitted {
+        let record_admitted = |ledger: &mut Ledger<'_, '_>, admitted| match admitted {
             Ok((checked, arrival)) => record(ledger, checked, &arrival),
             Err(refusal) => Ok(Err(refusal)),
-        });
-        let results = results.await?.into_iter().inspect(|(_, it)| self.counters.count_intake(it));
-        Ok(results.map(|(line, answer)| line_result(line, answer)).collect())
+        };
+        let report = |line, answer| {
+            self.counters.count_intake(&answer);
+            results.extend([line_result(line, &answer).as_str(), "\n"]);
+        };
+        self.record_lines(body, admit, record_admitted, report).await?;
+        Ok(results)
     }
 
     fn admit(
@@ -129,7 +126,11 @@ impl Relay {
         }
         if caller != Caller::Public && listing.is_local(agent_id) {
             let checked = Checked::whole(hand_in, &listing.keyring, now).seen_at(now).verified()?;
-            self.settings.rate_limit.take(checked.record.agent_id())?;
+            let limit = self.settings.config.limits.per_agent_per_minute;
+            self.settings.rate_limit.take(
+                &canonical_agent_id(checked.record.agent_id()).into_owned(),
+                format_args!("this agent is over limits.per_agent_per_minute, which is {limit}"),
+            )?;
             return Ok((checked, Arrival::HandIn));
         }
         let checked =
@@ -208,71 +209,19 @@ fn record(
     })))
 }
 
-fn line_result(line: usize, answer: Result<Receipt, Refusal>) -> LineResult {
-    let (status, body) = match answer {
-        Ok(receipt) => (receipt.status(), serde_json::json!(receipt)),
-        Err(Refusal(problem)) => (problem.status, serde_json::json!(problem)),
-    };
-    let mut body =
-        if let serde_json::Value::Object(members) = body { members } else { Default::default() };
-    body.remove("status");
-    LineResult { line, status, body }
-}
-
-/// Hand-ins a minute for each agent.
-pub struct RateLimit(Option<(NonZeroU32, Limiter)>);
-
-type Limiter =
-    RateLimiter<String, HashMapStateStore<String>, GovernorClock, NoOpMiddleware<Duration>>;
-
-/// Adds up the clock's steps forward. A step back would otherwise stop every agent for its length.
-pub(super) struct GovernorClock {
-    clock: Arc<dyn Clock>,
-    /// The last reading, and the time that had passed by then.
-    last: Mutex<(Timestamp, Duration)>,
-}
-
-impl GovernorClock {
-    pub fn new(clock: Arc<dyn Clock>) -> Self {
-        Self { last: Mutex::new((clock.now(), Duration::ZERO)), clock }
-    }
-}
-
-impl governor::clock::Clock for GovernorClock {
-    type Instant = Duration;
-
-    fn now(&self) -> Duration {
-        let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
-        let now = self.clock.now();
-        *last = (now, last.1 + now.duration_since(last.0).try_into().unwrap_or(Duration::ZERO));
-        last.1
-    }
-}
-
-impl RateLimit {
-    pub fn new(per_minute: u32, clock: Arc<dyn Clock>) -> Self {
-        Self(NonZeroU32::new(per_minute).map(|limit| {
-            (
-                limit,
-                RateLimiter::new(
-                    Quota::per_minute(limit),
-                    HashMapStateStore::default(),
-                    GovernorClock::new(clock),
-                ),
-            )
-        }))
+fn line_result(line: usize, answer: &Result<Receipt, Refusal>) -> String {
+    #[derive(Serialize)]
+    struct Numbered<'a, T> {
+        line: usize,
+        /// A problem has its own.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        status: Option<u16>,
+        #[serde(flatten)]
+        body: &'a T,
     }
 
-    fn take(&self, agent_id: &str) -> Result<(), Refusal> {
-        let Some((limit, limiter)) = &self.0 else { return Ok(()) };
-        limiter.check_key(&canonical_agent_id(agent_id).into_owned()).map_err(|refused| {
-            let wait = refused.wait_time_from(governor::clock::Clock::now(limiter.clock()));
-            let detail =
-                format!("this agent is over limits.per_agent_per_minute, which is {limit}");
-            Refusal(Problem {
-                retry_after: Some(wait.as_secs() + 1),
-                ..Problem::new(429, "rate_limited", detail)
-            })
-        })
+    match answer {
+        Ok(body) => json::to_string(&Numbered { line, status: Some(body.status()), body }),
+        Err(Refusal(body)) => json::to_string(&Numbered { line, status: None, body }),
     }
 }

@@ -19,6 +19,7 @@ mod mirror;
 pub(crate) mod notices;
 mod outbox;
 mod pointers;
+mod rate;
 mod reload;
 pub(crate) mod rendezvous;
 mod settings;

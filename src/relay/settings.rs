@@ -13,7 +13,7 @@ use beacon_relay_client::api::Publish;
 use beacon_relay_protocol::{Digest, SecretKey};
 use tokio_util::sync::CancellationToken;
 
-use super::{Channel, channels::Health, intake::RateLimit, rendezvous::Allowances};
+use super::{Channel, channels::Health, rate::RateLimit, rendezvous::Allowances};
 use crate::{
     Kinds, NodeKey,
     config::{self, ChannelConfig, Config, FEED, Mirror, RELAY},
@@ -26,7 +26,7 @@ pub struct Settings {
     pub clock: Arc<dyn Clock>,
     /// The feed, then each channel after the one that its `after` names.
     pub channels: Vec<Arc<Channel>>,
-    pub rate_limit: Arc<RateLimit>,
+    pub rate_limit: Arc<RateLimit<String>>,
     /// The rate limits of the rendezvous protocols.
     pub allowances: Arc<Allowances>,
     /// Cancelled once a reload has replaced these settings.

@@ -1,6 +1,6 @@
 //! A clock that tests move.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use beacon_relay_channel::{Clock, async_trait};
 use jiff::{SignedDuration, Timestamp};
@@ -8,6 +8,8 @@ use tokio::sync::watch;
 
 pub struct TestClock {
     now: watch::Sender<Timestamp>,
+    /// The sum of its steps back, which steady time does not make.
+    set_back: Mutex<SignedDuration>,
     sleeping_skips_ahead: bool,
 }
 
@@ -16,20 +18,33 @@ impl TestClock {
 
     /// A sleep lasts until the test has moved the clock far enough. For code with tasks of its own.
     pub fn manual() -> Arc<Self> {
-        Arc::new(Self { now: watch::Sender::new(Self::START), sleeping_skips_ahead: false })
+        Self::new(false)
     }
 
     /// A sleep moves the clock and returns at once. For code that the test drives step by step.
     pub fn skipping() -> Arc<Self> {
-        Arc::new(Self { now: watch::Sender::new(Self::START), sleeping_skips_ahead: true })
+        Self::new(true)
+    }
+
+    fn new(sleeping_skips_ahead: bool) -> Arc<Self> {
+        let (now, set_back) = (watch::Sender::new(Self::START), Mutex::default());
+        Arc::new(Self { now, set_back, sleeping_skips_ahead })
     }
 
     pub fn advance(&self, duration: SignedDuration) {
-        self.now.send_modify(|now| *now += duration);
+        self.change(|now| now + duration);
     }
 
     pub fn set(&self, time: Timestamp) {
-        self.now.send_replace(time);
+        self.change(|_| time);
+    }
+
+    fn change(&self, to: impl FnOnce(Timestamp) -> Timestamp) {
+        let mut set_back = self.set_back.lock().unwrap();
+        self.now.send_modify(|now| {
+            let before = std::mem::replace(now, to(*now));
+            *set_back += before.duration_since(*now).max(SignedDuration::ZERO);
+        });
     }
 }
 
@@ -37,6 +52,11 @@ impl TestClock {
 impl Clock for TestClock {
     fn now(&self) -> Timestamp {
         *self.now.borrow()
+    }
+
+    fn steady(&self) -> SignedDuration {
+        let set_back = self.set_back.lock().unwrap();
+        self.now().as_duration() + *set_back
     }
 
     async fn sleep_until(&self, deadline: Timestamp) {
