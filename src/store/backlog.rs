@@ -16,6 +16,11 @@ use super::{
 /// The oldest pending delivery is looked for among this many that were queued first.
 const OLDEST_AMONG: u32 = 1000;
 
+/// Takes the channel twice, and a limit. Given `channel = ?`, PostgreSQL would rather walk the whole
+/// table in the order of its ids.
+const OWED: &str = "WHERE state = 'pending' AND channel BETWEEN ? AND ? AND +wake_at IS NOT NULL
+                    ORDER BY channel, id LIMIT ?";
+
 /// One channel's deliveries in one state.
 #[derive(Clone)]
 pub struct Backlog {
@@ -97,17 +102,15 @@ impl Db<'_> {
 
     /// Since when the channel owes a post. A reply that waits for its beacon is not owed yet.
     pub fn oldest_pending(self, channel: &str) -> Result<Option<Timestamp>> {
-        let sql = "SELECT MIN(changed_at) FROM (SELECT changed_at FROM deliveries
-                   WHERE state = 'pending' AND channel = ? AND +wake_at IS NOT NULL ORDER BY id LIMIT ?) AS earliest";
-        self.one(sql, &[&channel, &OLDEST_AMONG])
+        let sql = format!(
+            "SELECT MIN(changed_at) FROM (SELECT changed_at FROM deliveries {OWED}) earliest"
+        );
+        self.one(&sql, &[&channel, &channel, &OLDEST_AMONG])
     }
 
     /// Pending deliveries that wait for no other, oldest first.
     pub fn owed(self, channel: &str, limit: u32) -> Result<Vec<Delivery>> {
-        let sql = Delivery::select(
-            "WHERE state = 'pending' AND channel = ? AND +wake_at IS NOT NULL ORDER BY id LIMIT ?",
-        );
-        self.all(&sql, &[&channel, &limit])
+        self.all(&Delivery::select(OWED), &[&channel, &channel, &limit])
     }
 
     pub fn backlog_after(self, backlog: &Backlog, id: i64, limit: u32) -> Result<Vec<Delivery>> {

@@ -3,15 +3,16 @@
 use jiff::Timestamp;
 use uuid::Uuid;
 
-use super::{Db, Result, records::Stored};
+use super::{Db, Result};
 
 impl Db<'_> {
     /// For each of a channel's latest held deliveries, the beacon's id and when it is decided.
     pub fn held_threads(self, channel: &str, limit: u32) -> Result<Vec<(Uuid, Timestamp)>> {
+        // The range keeps PostgreSQL from walking the whole table in the order of its ids.
         let sql = "SELECT beacon_id, decides_at FROM deliveries CROSS JOIN records
-                   WHERE seq = COALESCE(beacon, record) AND state = 'held' AND channel = ?
-                   ORDER BY id DESC LIMIT ?";
-        self.all(sql, &[&channel, &limit])
+                   WHERE seq = COALESCE(beacon, record) AND state = 'held' AND channel BETWEEN ? AND ?
+                   ORDER BY channel DESC, id DESC LIMIT ?";
+        self.all(sql, &[&channel, &channel, &limit])
     }
 
     pub fn open_count(self, now: Timestamp, limit: u32) -> Result<u64> {
@@ -43,32 +44,10 @@ impl Db<'_> {
         self.all(sql, &[&limit])
     }
 
-    /// From when the latest `count` beacons of this one's type were signed, within its pattern's span.
-    pub fn start_of_latest(self, beacon: &Stored, count: u32) -> Result<Timestamp> {
-        let sql =
-            "SELECT signed_at FROM records WHERE request_type = ? AND signed_at BETWEEN ? AND ?
-                   ORDER BY signed_at DESC LIMIT 1 OFFSET ?";
-        let window = beacon.window();
-        let start = self
-            .first(sql, &[&beacon.request_type, &window.pattern_from, &window.closes_at, &count])?;
-        Ok(start.unwrap_or(window.pattern_from))
-    }
-
     /// In the order of their bytes.
     pub fn request_type_after(self, previous: &str) -> Result<Option<String>> {
         let sql =
             "SELECT request_type FROM records WHERE request_type > ? ORDER BY request_type LIMIT 1";
         self.first(sql, &[&previous])
-    }
-
-    /// Trusted beacons of one type that were signed after `from`, up to and including `to`.
-    pub fn trusted_count(self, request_type: &str, from: Timestamp, to: Timestamp) -> Result<u64> {
-        let count = |condition: &str| {
-            let sql = format!(
-                "SELECT COUNT(*) FROM records WHERE request_type = ? AND signed_at > ? AND signed_at <= ?{condition}"
-            );
-            self.one::<u64>(&sql, &[&request_type, &from, &to])
-        };
-        Ok(count("")? - count(" AND trusted = 0")?)
     }
 }

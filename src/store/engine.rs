@@ -75,12 +75,13 @@ pub fn steps_from<T>(format: i64, all: &[T]) -> Result<&[T]> {
 }
 
 /// Each step takes the store from one format to the next.
-pub const MIGRATIONS: &[&str] = &[include_str!("formats/1.sql"), include_str!("formats/2.sql")];
+pub const MIGRATIONS: &[&str] =
+    &[include_str!("formats/1.sql"), include_str!("formats/2.sql"), include_str!("formats/3.sql")];
 
 pub fn insert_first_head(connection: &dyn Connection) -> Result<()> {
     let (epoch, frontier) = (fastrand::u32(..), Vec::<u8>::new());
     connection.execute(
-        "INSERT INTO head VALUES (?, 0, 0, 0, 0, 0, ?, NULL, 0, 0, 0)",
+        "INSERT INTO head VALUES (?, 0, 0, 0, 0, 0, ?, NULL, 0, 0, 0, 0)",
         &[&epoch, &frontier],
     )
 }

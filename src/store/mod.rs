@@ -12,12 +12,14 @@ mod engine;
 mod events;
 mod fingerprints;
 mod health;
+mod hourly_totals;
 pub(crate) mod inbox;
 pub(crate) mod leases;
 mod listing;
 pub(crate) mod log;
 mod notices;
 mod older;
+mod patterns;
 #[cfg(feature = "postgres")]
 mod postgres;
 pub(crate) mod readers;
@@ -28,6 +30,7 @@ pub(crate) mod snapshot;
 mod sql;
 mod sqlite;
 pub(crate) mod tallies;
+mod wal;
 mod writer;
 
 use std::{
@@ -39,6 +42,7 @@ use engine::Connection;
 pub(crate) use engine::Engine;
 pub(crate) use events::NewEvent;
 pub(crate) use fingerprints::Fingerprint;
+pub(crate) use hourly_totals::TrustedCounts;
 pub(crate) use listing::Position;
 #[cfg(feature = "postgres")]
 pub(crate) use postgres::Postgres;

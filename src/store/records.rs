@@ -1,6 +1,6 @@
 //! Beacons and echoes, each copy once.
 
-use std::{collections::HashSet, fmt};
+use std::fmt;
 
 use beacon_relay_client::api::Trust;
 use beacon_relay_protocol::{
@@ -160,6 +160,14 @@ impl Db<'_> {
             .is_some())
     }
 
+    /// Whether [`Self::knows_id`] holds, and whether there are [`Self::copies`]. For a new beacon,
+    /// this is the one query.
+    pub fn knows_id_and_digest(self, record: &Record, digest: Digest) -> Result<(bool, bool)> {
+        let sql = "SELECT COALESCE((SELECT 1 FROM records WHERE beacon_id = ? LIMIT 1), 0),
+                   COALESCE((SELECT 1 FROM records WHERE kind = ? AND signed_at = ? AND digest = ? LIMIT 1), 0)";
+        self.one(sql, &[&record.beacon_id(), &record.kind(), &record.signed_at(), &digest])
+    }
+
     pub fn beacons_with_id(self, id: Uuid) -> Result<Vec<Stored>> {
         self.all(&Stored::select("WHERE beacon_id = ? AND kind = 'beacon' ORDER BY seq"), &[&id])
     }
@@ -189,54 +197,6 @@ impl Db<'_> {
         self.all(
             &Stored::select("WHERE beacon_id = ? AND kind = 'echo' AND trusted = 1 ORDER BY seq"),
             &[&id],
-        )
-    }
-
-    /// One copy of each other beacon in this one's pattern, up to the number that lowers the threshold.
-    pub fn pattern_of(self, beacon: &Stored) -> Result<Vec<Digest>> {
-        self.pattern_since(beacon, beacon.window().pattern_from)
-    }
-
-    /// The same, among the beacons signed at or after `from`.
-    pub fn pattern_since(self, beacon: &Stored, from: Timestamp) -> Result<Vec<Digest>> {
-        // With DISTINCT, PostgreSQL reads the whole pattern window before it applies the limit.
-        let sql = "SELECT digest FROM records
-                   WHERE request_type = ? AND signed_at BETWEEN ? AND ? AND trusted = 1 AND digest <> ?
-                   AND seen_at <= ? AND COALESCE(listed_at, 0) <= ? ORDER BY signed_at LIMIT ?";
-        let Stored { request_type, digest, .. } = beacon;
-        let Window { closes_at, decides_at, .. } = &beacon.window();
-        let others = beacon.rules.pattern_count.saturating_sub(1) as usize;
-        let mut limit = others as u64;
-        loop {
-            let mut digests: Vec<Digest> = self.all(
-                sql,
-                &[request_type, &from, closes_at, digest, decides_at, decides_at, &limit],
-            )?;
-            let (is_all, mut seen) = ((digests.len() as u64) < limit, HashSet::new());
-            digests.retain(|digest| seen.insert(*digest));
-            if is_all || digests.len() >= others {
-                digests.truncate(others);
-                return Ok(digests);
-            }
-            limit *= 4;
-        }
-    }
-
-    /// Trusted beacons in this one's pattern that are not yet permanent.
-    pub fn pattern_aside(self, beacon: &Stored) -> Result<Vec<Stored>> {
-        let sql = Stored::select(
-            "WHERE aside_rank IS NOT NULL AND aside_rank >= 0 AND +request_type = ? AND trusted = 1
-             AND signed_at BETWEEN ? AND ? LIMIT ?",
-        );
-        let window = beacon.window();
-        self.all(
-            &sql,
-            &[
-                &beacon.request_type,
-                &window.pattern_from,
-                &window.closes_at,
-                &beacon.rules.pattern_count,
-            ],
         )
     }
 
@@ -281,10 +241,15 @@ impl Db<'_> {
 }
 
 impl Tx<'_> {
+    /// Saves a record that is already stored.
+    pub fn save_record(&self, record: &Stored) -> Result<()> {
+        self.retotalling(record.seq, || record.update(self))
+    }
+
     /// Drops a record that was kept aside. It has no log entry and no delivery.
     pub fn forget(&self, seq: i64) -> Result<()> {
         self.execute("DELETE FROM sightings WHERE record = ?", &[&seq])?;
         self.execute("DELETE FROM tallies WHERE beacon = ?", &[&seq])?;
-        self.execute("DELETE FROM records WHERE seq = ?", &[&seq])
+        self.retotalling(seq, || self.execute("DELETE FROM records WHERE seq = ?", &[&seq]))
     }
 }

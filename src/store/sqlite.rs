@@ -1,4 +1,4 @@
-//! The SQLite engine: its settings, its values, and the size of its write-ahead log.
+//! The SQLite engine: its settings and its values.
 
 use std::{
     collections::HashSet,
@@ -20,10 +20,8 @@ use super::{
     Result, Signals, StoreError, Topic,
     engine::{self, Connection, EachRow, Engine, MIGRATIONS},
     sql::{Columns, Params, Row, Value},
+    wal::{self, Wal},
 };
-
-/// SQLite reuses the log at about 32 MiB, unless readers never leave it a moment alone.
-const WAL_BYTES_AT_MOST: u64 = 64 * 1024 * 1024;
 
 impl From<rusqlite::Error> for StoreError {
     fn from(error: rusqlite::Error) -> Self {
@@ -41,7 +39,7 @@ pub struct Sqlite(PathBuf);
 
 struct Open {
     connection: rusqlite::Connection,
-    wal: PathBuf,
+    wal: Wal,
 }
 
 impl Sqlite {
@@ -59,7 +57,7 @@ impl Sqlite {
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         let format = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
         engine::steps_from(format, MIGRATIONS)?;
-        Ok((Box::new(Open { connection, wal: self.0.with_extension("db-wal") }), format))
+        Ok((Box::new(Open { connection, wal: Wal::of(&self.0) }), format))
     }
 }
 
@@ -80,9 +78,9 @@ impl Engine for Sqlite {
             "PRAGMA journal_mode = WAL;
              PRAGMA synchronous = FULL;
              PRAGMA fullfsync = ON;
-             PRAGMA cache_size = -4000;
-             PRAGMA wal_autocheckpoint = 8000;",
+             PRAGMA cache_size = -4000;",
         )?;
+        open.connection.pragma_update(None, "wal_autocheckpoint", wal::USUAL_PAGES)?;
         let steps = engine::steps_from(format, MIGRATIONS)?;
         if !steps.is_empty() {
             let migration = open.connection.unchecked_transaction()?;
@@ -150,14 +148,8 @@ impl Connection for Open {
         Some(self)
     }
 
-    /// Empties the write-ahead log if it has outgrown its bound, or holds anything while `idle`.
     fn tidy(&self, idle: bool) {
-        let bound = if idle { 0 } else { WAL_BYTES_AT_MOST };
-        if fs::metadata(&self.wal).is_ok_and(|file| file.len() > bound)
-            && let Err(error) = self.connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")
-        {
-            tracing::warn!("cannot trim the write-ahead log: {error}");
-        }
+        self.wal.tidy(&self.connection, idle);
     }
 }
 

@@ -37,6 +37,7 @@ table! {
         longest_open: i64,
         feed_paused: bool,
         counted_through: i64,
+        totalled_through: i64,
     }
 }
 

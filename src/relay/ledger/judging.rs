@@ -49,7 +49,7 @@ impl Count {
             (Ok(trusted), None) => Ok(trusted),
             _ => Err(Why::BeaconUntrusted),
         };
-        let pattern = db.pattern_of(beacon)?.len() as u32 + 1;
+        let pattern = db.pattern_size(beacon)?;
         let all: Vec<Facts<'_>> = echoes.iter().map(facts).collect();
         let mut verdict = escalation::judge(&beacon.rules, &own, &all, pattern, now);
         verdict.threshold = escalated.map_or(verdict.threshold, |tally| tally.threshold);
@@ -117,7 +117,11 @@ impl Ledger<'_, '_> {
     }
 
     fn judge_beacon(&mut self, mut beacon: Stored, before: Option<Tally>) -> Result<()> {
-        let count = Count::of_trusted(**self.tx, &beacon, before.as_ref(), self.now)?;
+        let echoes = self.tx.trusted_echoes(beacon.beacon_id)?;
+        if echoes.is_empty() && before.is_none() {
+            return Ok(());
+        }
+        let count = Count::new(**self.tx, &beacon, before.as_ref(), echoes, self.now)?;
         let (counted, met) = (count.verdict.counted.len() as u32, count.verdict.threshold_met());
         if counted == 0 && before.is_none() {
             return Ok(());

@@ -56,6 +56,7 @@ impl<'a, 'tx> Ledger<'a, 'tx> {
 
     /// Draws the consequences of what was recorded so far.
     pub fn conclude(&mut self) -> Result<()> {
+        self.tx.keep_hours_totalled()?;
         for (request_type, seen_at) in std::mem::take(&mut self.grown_patterns) {
             self.to_judge.extend(self.tx.awaiting_pattern(&request_type, seen_at)?);
         }

@@ -84,9 +84,13 @@ impl Stored {
 impl Ledger<'_, '_> {
     pub fn record(&mut self, checked: Checked, arrival: &Arrival) -> Result<Recorded> {
         let kind = checked.record.kind();
-        let mut copies = self.tx.copies(kind, checked.record.signed_at(), checked.digest)?;
+        let (id_is_known, has_copies) =
+            self.tx.knows_id_and_digest(&checked.record, checked.digest)?;
+        let mut copies = match has_copies {
+            true => self.tx.copies(kind, checked.record.signed_at(), checked.digest)?,
+            false => vec![],
+        };
         let before = take_same_copy(&mut copies, &checked);
-        let id_is_known = self.tx.knows_id(checked.record.beacon_id())?;
         let mut row = before.clone().unwrap_or_else(|| self.new_row(&checked, arrival));
         let mut beacons =
             if id_is_known { self.tx.beacons_with_id(row.beacon_id)? } else { vec![] };
@@ -261,7 +265,7 @@ impl Ledger<'_, '_> {
         row.aside_rank = row.log_index.is_none().then(|| aside_rank(row));
         match before {
             Some(before) if before == row => return Ok(()),
-            Some(_) => row.update(self.tx)?,
+            Some(_) => self.tx.save_record(row)?,
             None => row.insert(self.tx)?,
         }
         self.kept_more_aside |= row.aside_rank.is_some();

@@ -22,7 +22,6 @@ use crate::{
 };
 
 const ECHOES_SHOWN: u32 = 1000;
-const LATE_PASSED_OVER: u32 = 200;
 const ASIDE_SHOWN: u32 = 100;
 
 impl Relay {
@@ -90,17 +89,7 @@ pub fn overview(db: Db<'_>, row: &Stored, now: Timestamp) -> Result<BeaconOvervi
             Count::of_trusted(db, row, Some(tally), now)?.final_form(row, &row.document)?,
             tally.threshold,
         ),
-        _ => {
-            // Beacons that were seen late, as imported ones are, join no pattern, so a search among
-            // them never ends early. It is bounded where nothing hangs on the threshold any more.
-            let pattern = if state == State::Closed && tally.is_none() {
-                let reach = row.rules.pattern_count + LATE_PASSED_OVER;
-                db.pattern_since(row, db.start_of_latest(row, reach)?)?
-            } else {
-                db.pattern_of(row)?
-            };
-            (row.document.clone(), row.rules.threshold_for(pattern.len() as u32 + 1))
-        }
+        _ => (row.document.clone(), row.rules.threshold_for(db.pattern_size(row)?)),
     };
     Ok(BeaconOverview {
         id: row.beacon_id,

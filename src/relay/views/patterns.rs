@@ -3,11 +3,11 @@
 use std::cmp::Reverse;
 
 use beacon_relay_protocol::{escalation::Rules, time::plus};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use crate::{
     Refusal, Relay,
-    store::{Db, Result},
+    store::{Db, Result, TrustedCounts},
 };
 
 /// Agents name the types, so there may be any number of them.
@@ -43,16 +43,17 @@ impl Relay {
         self.read(move |db, now| {
             let step = rules.pattern_window / STEPS;
             let steps_ago = |steps: i32| plus(now, -step.saturating_mul(steps));
-            // The first point needs the window before it.
-            let edges: Vec<_> = (0..=(windows + 1) * STEPS).rev().map(steps_ago).collect();
-            let times = edges[STEPS as usize..].to_vec();
+            let edges = edges(now, step, windows);
+            let times = [&edges[STEPS as usize..], &[now]].concat();
 
+            let counts = TrustedCounts::new(db)?;
             let (names, more_after) = request_types(db, after)?;
             let mut types = vec![];
             for request_type in names {
-                let current = db.trusted_count(&request_type, steps_ago(STEPS), now)?;
-                let total =
-                    current + db.trusted_count(&request_type, times[0], steps_ago(STEPS))?;
+                let count =
+                    |from, to| counts.between(&request_type, steps_ago(from), steps_ago(to));
+                let current = count(STEPS, 0)?;
+                let total = current + count(windows * STEPS, STEPS)?;
                 types.extend((total > 0).then_some(Pattern {
                     request_type,
                     current,
@@ -62,12 +63,22 @@ impl Relay {
             }
             types.sort_by_key(|it| Reverse((it.current, it.total)));
             for pattern in types.iter_mut().take(TYPES_DRAWN) {
-                pattern.line = line(db, &pattern.request_type, &edges)?;
+                pattern.line = line(&counts, &pattern.request_type, &edges)?;
+                pattern.line.push(pattern.current);
             }
             Ok(Patterns { rules, times, types, more_after })
         })
         .await
     }
+}
+
+/// The times of all points but the last, after those of one window before the first. Steps of
+/// whole hours end on the hour, where the store has its totals.
+fn edges(now: Timestamp, step: SignedDuration, windows: i32) -> Vec<Timestamp> {
+    let hour = SignedDuration::from_hours(1).as_nanos();
+    let past_the_hour = if step.as_nanos() % hour == 0 { now.as_nanosecond() % hour } else { 0 };
+    let end = plus(now, -SignedDuration::from_nanos(past_the_hour as i64));
+    (1..=(windows + 1) * STEPS).rev().map(|steps| plus(end, -step.saturating_mul(steps))).collect()
 }
 
 fn request_types(db: Db<'_>, mut last: String) -> Result<(Vec<String>, Option<String>)> {
@@ -82,8 +93,8 @@ fn request_types(db: Db<'_>, mut last: String) -> Result<(Vec<String>, Option<St
     Ok((names, None))
 }
 
-fn line(db: Db<'_>, request_type: &str, edges: &[Timestamp]) -> Result<Vec<u64>> {
-    let steps = edges.windows(2).map(|step| db.trusted_count(request_type, step[0], step[1]));
+fn line(counts: &TrustedCounts<'_>, request_type: &str, edges: &[Timestamp]) -> Result<Vec<u64>> {
+    let steps = edges.windows(2).map(|step| counts.between(request_type, step[0], step[1]));
     let steps = steps.collect::<Result<Vec<_>>>()?;
     Ok(steps.windows(STEPS as usize).map(|window| window.iter().sum()).collect())
 }

@@ -6,7 +6,10 @@ use jiff::SignedDuration;
 use serde_json::json;
 
 use super::visitor::Visitor;
-use crate::rules::rig::{AUTHOR, LOCALS, Rig, STRANGERS, board};
+use crate::{
+    rules::rig::{AUTHOR, LOCALS, Rig, STRANGERS, board},
+    support::listed,
+};
 
 fn signed(rig: &Rig, author: u8, request_type: &str, reason: &str, hours_ago: i64) -> Beacon {
     let draft = Draft::refusal(Digest::of(reason), request_type, reason);
@@ -94,6 +97,64 @@ async fn the_chart_counts_trusted_beacons_in_the_pattern_window_against_the_thre
     assert!(lines[0].ends_with(&format!(",100.00 100.00,{threshold}")), "{}", lines[0]);
 }
 
+/// The store keeps hourly totals of all but its latest few hundred records.
+#[tokio::test]
+async fn the_chart_counts_exactly_while_old_beacons_gain_trust_and_are_dropped() {
+    const KEPT_ASIDE: usize = 300;
+    let (listed_only, open) = (board(), board());
+    let mut rig = Rig::start(
+        &format!("[limits]\nkept_aside = {KEPT_ASIDE}\nper_agent_per_minute = 0"),
+        &[
+            ("listed", &listed_only, json!({"publish": "off"})),
+            ("open", &open, json!({"publish": "off", "trust": "anyone"})),
+        ],
+    )
+    .await;
+    let (mut random, now) = (fastrand::Rng::with_seed(1), rig.now());
+    // Many are signed on the hour, and many at the very start of a window.
+    let mut sign = |author: u8, request_type: &str, count: usize| -> Vec<Beacon> {
+        let one = |number: usize| {
+            let past_the_hour = now.as_second() % 3600;
+            let ago = match random.u8(..3) {
+                0 => random.i64(0..30 * 24 * 3600),
+                1 => random.i64(0..30 * 24) * 3600 + past_the_hour,
+                _ => random.i64(0..5) * 7 * 24 * 3600,
+            };
+            let reason = format!("{request_type} {number}");
+            let draft = Draft::refusal(Digest::of(&reason), request_type, &reason);
+            Beacon::sign(draft, &agent(author), now - SignedDuration::from_secs(ago)).unwrap()
+        };
+        (0..count).map(one).collect()
+    };
+    let (dropped, listed_later) =
+        (sign(STRANGERS[0], "spam", 280), sign(STRANGERS[1], "fraud", 20));
+    let (kept, own) = (sign(STRANGERS[2], "spam", KEPT_ASIDE), sign(AUTHOR, "fraud", 300));
+    let assert_counts = async |rig: &Rig, request_type: &str, trusted: &[&[Beacon]]| {
+        let [week, month] = [7, 28].map(|days| {
+            let from = now - SignedDuration::from_hours(days * 24);
+            trusted.concat().iter().filter(|it| it.signed_at() > from).count()
+        });
+        let page = Visitor::signed_in(rig).await.open("patterns").await;
+        page.says(&[&format!("{request_type} {week} {month} ")]);
+    };
+
+    dropped.iter().for_each(|it| _ = open.write(it.to_json()));
+    listed_later.iter().for_each(|it| _ = listed_only.write(it.to_json()));
+    rig.settle().await;
+    for beacon in &own {
+        hand_in(&rig, beacon.clone()).await;
+    }
+    assert_counts(&rig, "spam", &[&dropped]).await;
+    assert_counts(&rig, "fraud", &[&own]).await;
+
+    rig.relist(|config| config + &listed(&agent(STRANGERS[1]), false)).await;
+    kept.iter().for_each(|it| _ = open.write(it.to_json()));
+    rig.pass(1).await;
+    rig.clock.set(now);
+    assert_counts(&rig, "spam", &[&kept]).await;
+    assert_counts(&rig, "fraud", &[&own, &listed_later]).await;
+}
+
 #[tokio::test]
 async fn a_closed_beacon_keeps_the_threshold_of_its_pattern_and_late_arrivals_make_none() {
     let mut rig = Rig::start("", &[]).await;
@@ -104,4 +165,29 @@ async fn a_closed_beacon_keeps_the_threshold_of_its_pattern_and_late_arrivals_ma
     rig.pass(60).await;
     let page = Visitor::signed_in(&rig).await.open("?show=closed").await;
     assert_eq!(page.all("</span>(0 of [0-9])"), [["0 of 2"; 10], ["0 of 3"; 10]].concat());
+}
+
+#[tokio::test]
+async fn a_pattern_is_found_among_hundreds_of_beacons_that_came_too_late_to_join_it() {
+    let mut rig = Rig::start("[limits]\nper_agent_per_minute = 0", &[]).await;
+    let mut latest = vec![];
+    for (request_type, others) in [("fraud", 9), ("spam", 8)] {
+        for number in 0..others {
+            hand_in(&rig, signed(&rig, AUTHOR, request_type, request_type, 1 + 20 * number)).await;
+        }
+        latest.push(hand_in(&rig, signed(&rig, AUTHOR, request_type, request_type, 0)).await);
+    }
+    rig.pass(60).await;
+    // The timely ones are first among the store's latest records, and then in its hourly totals.
+    for number in 0..300 {
+        let request_type = ["fraud", "spam"][number % 2];
+        let hours_ago = if number < 40 { 168 } else { 1 + number as i64 % 167 };
+        hand_in(&rig, signed(&rig, AUTHOR, request_type, &format!("{number}"), hours_ago)).await;
+        if number == 100 || number == 299 {
+            for (beacon, threshold) in latest.iter().zip([2, 3]) {
+                let shown = rig.relay().beacon(beacon.id_as_spelled()).await.unwrap();
+                assert_eq!(shown.overview.threshold, threshold, "after {number}");
+            }
+        }
+    }
 }

@@ -131,6 +131,10 @@ async fn a_format_1_store_is_migrated_with_all_that_it_holds_and_owes() {
     let home = old_home(&hook);
     assert_it_goes_on_where_it_stopped(&home, &hook).await;
     assert!(format_of(&home) > 1);
+    let trusted_then = "SELECT COUNT(*) FROM records, head
+                        WHERE kind = 'beacon' AND trusted = 1 AND seq <= totalled_through";
+    let totalled = home.count_in_store("SELECT SUM(total) FROM hourly_totals");
+    assert!(totalled > 0 && totalled == home.count_in_store(trusted_then));
 }
 
 #[cfg(feature = "postgres")]
