@@ -64,6 +64,7 @@ fn routes() -> OpenApiRouter<App> {
         .routes(routes!(beacons::evidence))
         .routes(routes!(streams::feed))
         .routes(routes!(events::events))
+        .merge(controls::routes())
         .merge(operations::routes())
         .merge(rendezvous::operator_routes())
         .routes(routes!(reloading::reload))

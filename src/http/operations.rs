@@ -18,15 +18,14 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
     App,
-    auth::Bearer,
-    controls::{self, Operator},
+    auth::{Bearer, Operator},
     extract::{self, JSON_LINES_BYTES, Segment},
     streams::event_stream,
 };
 use crate::{Refusal, Role, relay::Deed};
 
 pub fn routes() -> OpenApiRouter<App> {
-    controls::routes()
+    OpenApiRouter::new()
         .routes(routes!(status))
         .routes(routes!(aside))
         .routes(routes!(rescan))

@@ -117,7 +117,7 @@ pub fn csv(
     ])?;
     let row = |db: Db<'_>, row: &Stored| {
         let (beacon, shown) = (row.beacon()?, views::overview(db, row, now)?);
-        let first = views::sightings(db, row)?.into_iter().next();
+        let first = db.every_sighting(row)?.into_iter().next();
         Ok([
             row.beacon_id.to_string(),
             row.signed_at.to_string(),
@@ -184,7 +184,8 @@ fn history(db: Db<'_>, row: &Stored, now: Timestamp) -> Result<History> {
     let escalation =
         summary.map(|text| Summary::open(&Document::parse(text.as_bytes())?)).transpose();
     let posts = db.sightings(row.seq)?;
-    let sightings = views::sightings(db, row)?
+    let sightings = db
+        .every_sighting(row)?
         .into_iter()
         .filter(|it| it.locator.is_some() || it.attested_by.is_some());
     let exported = |sighting: api::Sighting| {

@@ -1,9 +1,10 @@
 //! Where documents were met: posts on channels, other relays' word, and what could not be read.
 
+use beacon_relay_client::api;
 use beacon_relay_protocol::Digest;
 use jiff::Timestamp;
 
-use super::{Db, Result, Tx, sql::table};
+use super::{Db, Result, Tx, records::Stored, sql::table};
 
 const REJECTS_KEPT: i64 = 1000;
 const ATTESTATIONS_PER_RECORD: usize = 8;
@@ -38,6 +39,33 @@ table! {
 }
 
 impl Db<'_> {
+    /// With the hand-in or import, and other relays' word. Earliest first.
+    pub fn every_sighting(self, row: &Stored) -> Result<Vec<api::Sighting>> {
+        let own = |channel: &str, locator, seen_at| api::Sighting {
+            channel: channel.into(),
+            locator,
+            seen_at,
+            attested_by: None,
+        };
+        let mut all: Vec<_> =
+            row.handed_in_at.map(|time| own("hand-in", None, time)).into_iter().collect();
+        all.extend(
+            self.sightings(row.seq)?
+                .into_iter()
+                .filter_map(|it| Some(own(&it.channel, Some(it.address), it.seen_at?))),
+        );
+        if all.is_empty() && row.live_since.is_none() {
+            all.extend(row.seen_at.map(|time| own("import", None, time)));
+        }
+        let attested = self.attestations(row.copy_key)?.into_iter();
+        all.extend(attested.map(|it| api::Sighting {
+            attested_by: Some(it.node_key),
+            ..own(&it.channel, it.locator, it.seen_at)
+        }));
+        all.sort_by_key(|sighting| sighting.seen_at);
+        Ok(all)
+    }
+
     pub fn sightings(self, record: i64) -> Result<Vec<Sighting>> {
         self.all(
             &Sighting::select("WHERE record = ? ORDER BY seen_at NULLS FIRST, channel"),

@@ -17,8 +17,7 @@ use crate::{
     Refusal, Role,
     http::{
         App,
-        auth::Bearer,
-        controls::Operator,
+        auth::{Bearer, Operator},
         extract::{self, Query, Segment},
     },
 };

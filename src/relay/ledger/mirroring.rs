@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::{Arrival, Count, Ledger, leader, queue::Order, routing::Places};
 use crate::{
     config::{Mirror, RELAY},
-    relay::{Channel, notices, views},
+    relay::{Channel, notices},
     store::{Db, Result, deliveries::Delivery, records::Stored, sightings::Sighting},
 };
 
@@ -255,8 +255,7 @@ impl Ledger<'_, '_> {
     fn manifest_entry(&self, record: &Stored) -> Result<ManifestEntry> {
         let sightings = self.tx.sightings(record.seq)?;
         // Anyone can write a manifest, so what others say is not signed again as this relay's word.
-        let first =
-            views::sightings(**self.tx, record)?.into_iter().find(|it| it.attested_by.is_none());
+        let first = self.tx.every_sighting(record)?.into_iter().find(|it| it.attested_by.is_none());
         let is_public =
             |address: &String| sightings.iter().any(|it| it.public && it.address == *address);
         Ok(ManifestEntry {

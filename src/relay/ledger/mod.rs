@@ -1,22 +1,26 @@
 //! Every rule that changes the store. A [`Ledger`] lives for one change, inside its transaction.
 //!
 //! - `recording`: a record arrives, and gets its standing.
+//! - `sightings`: where it was posted.
 //! - `rivals`: beacons that claim one id or one digest.
 //! - `revoking`: records whose key was revoked.
 //! - `judging`: counting echoes, and escalating.
 //! - `routing`: which documents go where.
-//! - `queue`: the life of one delivery.
+//! - `queue`: a delivery is made, and scheduled.
+//! - `progress`: its state changes.
 //! - `clearance`: what the operator let go, and what is carried inside other documents.
 //! - `mirroring`: copies, manifests and checkpoints.
 
 mod clearance;
 mod judging;
 mod mirroring;
+mod progress;
 mod queue;
 mod recording;
 mod revoking;
 mod rivals;
 mod routing;
+mod sightings;
 
 use std::collections::{BTreeMap, BTreeSet};
 

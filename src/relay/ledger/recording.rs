@@ -2,13 +2,9 @@
 
 use std::sync::Arc;
 
-use beacon_relay_channel::{Locator, Replies};
-use beacon_relay_client::api::{DeliveryState, EventKind, Trust};
-use beacon_relay_protocol::{
-    Code, Digest, DocumentKind, Record, canonical_agent_id,
-    log::Entry,
-    time::{CLOCK_SKEW, plus},
-};
+use beacon_relay_channel::Locator;
+use beacon_relay_client::api::{EventKind, Trust};
+use beacon_relay_protocol::{Code, Digest, DocumentKind, Record, canonical_agent_id, log::Entry};
 use jiff::Timestamp;
 
 use super::{Fate, Ledger, rivals};
@@ -19,7 +15,6 @@ use crate::{
         NewEvent, Result,
         deliveries::Delivery,
         records::{Rivalry, Stored},
-        sightings::Sighting,
     },
 };
 
@@ -285,59 +280,6 @@ impl Ledger<'_, '_> {
 
     pub fn make_permanent(&mut self, row: &mut Stored) -> Result<()> {
         self.save(Some(&row.clone()), row, true)
-    }
-
-    /// Returns whether the record is new to this channel.
-    fn note_sighting(&mut self, row: &Stored, heard: &Heard, is_new: bool) -> Result<bool> {
-        let channel = &*heard.channel;
-        // Where a post can still be dropped, only the service's stamp shows that it will stay.
-        let is_final = channel.abilities.confirm_every.is_none() || heard.stamped_at.is_some();
-        let seen_at = is_final.then(|| heard.seen_at());
-        let known = if is_new { None } else { self.tx.sighting(row.seq, &channel.name)? };
-        match &known {
-            None => Sighting { seen_at, ..self.sighting(row, channel, &heard.locator) }
-                .insert(self.tx)?,
-            Some(known)
-                if seen_at.is_some_and(|seen| known.seen_at.is_none_or(|first| seen < first)) =>
-            {
-                Sighting { seen_at, ..known.clone() }.update(self.tx)?;
-            }
-            Some(_) => {}
-        }
-        if !is_new
-            && channel.hears_its_posts()
-            && let Some(mut delivery) = self.tx.delivery_of(row.seq, &channel.name, row.kind)?
-            && is_final
-            && matches!(delivery.state, DeliveryState::Held | DeliveryState::Pending | DeliveryState::Sent | DeliveryState::Failed)
-            // An attempt under way is left to the outbox, which still has to flush it.
-            && !delivery.unsure
-        {
-            if delivery.address.is_none() {
-                (delivery.address, delivery.public) =
-                    (Some(heard.locator.address.clone()), heard.locator.public);
-                delivery.manifest_owed = false;
-            }
-            self.finish(&mut delivery, DeliveryState::Confirmed, None)?;
-        }
-        Ok(known.is_none())
-    }
-
-    pub(super) fn sighting(&self, row: &Stored, channel: &Channel, locator: &Locator) -> Sighting {
-        let is_thread =
-            row.kind == DocumentKind::Beacon && channel.abilities.replies == Replies::Threaded;
-        Sighting {
-            record: row.seq,
-            channel: channel.name.clone(),
-            address: locator.address.clone(),
-            public: locator.public,
-            seen_at: None,
-            // A beacon found after its window still gets one look, and one dated ahead a window's.
-            look_until: is_thread.then(|| {
-                let latest = row.rules.window_of(plus(self.now, CLOCK_SKEW)).decides_at;
-                row.decides_at.min(latest).max(self.now)
-            }),
-            removed: false,
-        }
     }
 
     /// Echoes that came before their beacon become permanent, and handed-in ones follow it.

@@ -117,7 +117,7 @@ pub fn detail(db: Db<'_>, row: &Stored, now: Timestamp) -> Result<BeaconDetail> 
             counts: why == Why::Counted,
             why,
             signed_with: signed_with(&echo),
-            sightings: sightings(db, &echo)?,
+            sightings: db.every_sighting(&echo)?,
             deliveries: split_notices(db.deliveries_of(echo.seq)?).1,
         })
     });
@@ -130,7 +130,7 @@ pub fn detail(db: Db<'_>, row: &Stored, now: Timestamp) -> Result<BeaconDetail> 
     let (notices, deliveries) = split_notices(db.deliveries_of(row.seq)?);
     Ok(BeaconDetail {
         overview: overview(db, row, now)?,
-        sightings: sightings(db, row)?,
+        sightings: db.every_sighting(row)?,
         echoes: echoes.collect::<Result<_>>()?,
         deliveries,
         notices,
@@ -143,33 +143,6 @@ fn split_notices(mut deliveries: Vec<Delivery>) -> (Vec<api::Delivery>, Vec<api:
     deliveries.iter().map(api::Delivery::from).partition(|it| it.document == DocumentKind::Notice)
 }
 
-/// Earliest first.
-pub fn sightings(db: Db<'_>, row: &Stored) -> Result<Vec<api::Sighting>> {
-    let own = |channel: &str, locator, seen_at| api::Sighting {
-        channel: channel.into(),
-        locator,
-        seen_at,
-        attested_by: None,
-    };
-    let mut all: Vec<_> =
-        row.handed_in_at.map(|time| own("hand-in", None, time)).into_iter().collect();
-    all.extend(
-        db.sightings(row.seq)?
-            .into_iter()
-            .filter_map(|it| Some(own(&it.channel, Some(it.address), it.seen_at?))),
-    );
-    if all.is_empty() && row.live_since.is_none() {
-        all.extend(row.seen_at.map(|time| own("import", None, time)));
-    }
-    let attested = db.attestations(row.copy_key)?.into_iter();
-    all.extend(attested.map(|it| api::Sighting {
-        attested_by: Some(it.node_key),
-        ..own(&it.channel, it.locator, it.seen_at)
-    }));
-    all.sort_by_key(|sighting| sighting.seen_at);
-    Ok(all)
-}
-
 pub fn aside_item(db: Db<'_>, row: &Stored) -> Result<AsideItem> {
     let otherwise = match row.kind {
         DocumentKind::Echo if row.listed => Why::BeaconUnknown.to_string(),
@@ -180,7 +153,7 @@ pub fn aside_item(db: Db<'_>, row: &Stored) -> Result<AsideItem> {
         cause: cause(row).unwrap_or(otherwise),
         agent_id: Some(row.agent_id.clone()),
         beacon_id: Some(row.beacon_id),
-        sightings: sightings(db, row)?,
+        sightings: db.every_sighting(row)?,
         document: Some(serde_json::from_str(&row.document).map_err(|error| row.damaged(error))?),
     })
 }

@@ -11,7 +11,7 @@ pub mod search;
 mod streams;
 
 use beacon_relay_client::api::BeaconQuery;
-pub use beacons::{inner, overview, sightings};
+pub use beacons::{inner, overview};
 pub use ids::{find, not_found, resolve};
 pub use streams::EVENTS_PER_READ;
 
