@@ -227,9 +227,10 @@ impl From<Invalid> for Refusal {
     }
 }
 
-/// Runs CPU-bound work off the runtime's threads.
-pub(crate) async fn compute<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    tokio::task::spawn_blocking(work)
-        .await
-        .unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+/// Runs CPU-bound work off the runtime's threads. It starts at once, not when it is awaited.
+pub(crate) fn compute<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> impl Future<Output = T> {
+    let running = tokio::task::spawn_blocking(work);
+    async { running.await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic())) }
 }
