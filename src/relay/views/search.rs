@@ -99,9 +99,16 @@ impl Found {
 }
 
 fn has_all(row: &Stored, words: &str) -> Result<bool> {
+    let are_in = |text: &str| {
+        let text = text.to_lowercase();
+        words.split_whitespace().all(|word| text.contains(word))
+    };
+    // Without escapes a document spells its fields out, so most are ruled out unparsed.
+    if !row.document.contains('\\') && !are_in(&row.document) {
+        return Ok(false);
+    }
     let beacon = inner(row, &row.document)?;
     let payload = &beacon["payload"];
     let fields = [&payload["reason"], &payload["request_type"], &beacon["agent_id"]];
-    let text = fields.map(|field| field.as_str().unwrap_or_default()).join(" ").to_lowercase();
-    Ok(words.split_whitespace().all(|word| text.contains(word)))
+    Ok(are_in(&fields.map(|field| field.as_str().unwrap_or_default()).join(" ")))
 }
