@@ -13,12 +13,11 @@ type Build = dyn Fn(&Setup) -> Result<Arc<dyn BroadcastChannel>, OptionError> + 
 pub struct Kinds(BTreeMap<String, Arc<Build>>);
 
 impl Kinds {
-    /// The kinds whose cargo features are on.
+    /// `directory`, and the kinds whose cargo features are on.
     pub fn built_in() -> Self {
         let kinds = Self::default();
         #[cfg(feature = "arweave")]
         let kinds = kinds.with("arweave", beacon_relay_arweave::arweave);
-        #[cfg(feature = "directory")]
         let kinds = kinds.with("directory", beacon_relay_directory::directory);
         #[cfg(feature = "discord")]
         let kinds = kinds.with("discord", beacon_relay_discord::discord);
