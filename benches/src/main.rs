@@ -50,6 +50,7 @@ pub struct Bench {
 enum Part {
     Sizes,
     Intake,
+    Library,
     FanOut,
     Following,
     Bulk,
@@ -75,6 +76,7 @@ async fn main() -> Result<()> {
             (Part::Sizes, Some(large)) => sizes::run(&bench, &agents, large).await?,
             (Part::Intake, Some((large, _))) => intake::run(&bench, &agents, large).await?,
             (Part::Sizes | Part::Intake, None) => unreachable!("it was filled above"),
+            (Part::Library, _) => library::run(&bench, &agents).await?,
             (Part::FanOut, _) => fan_out::run(&bench, &agents).await?,
             (Part::Following, _) => following::run(&bench, &agents).await?,
             (Part::Bulk, _) => bulk::run(&bench, &agents).await?,

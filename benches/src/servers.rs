@@ -62,10 +62,15 @@ pub struct Relay {
 }
 
 impl Relay {
+    /// With nothing in its data directory.
+    pub fn empty(bench: &Bench) -> Result<Self> {
+        let (directory, binary) = (TempDir::new_in(&bench.directory)?, bench.relay.clone());
+        Ok(Self { address: free_address()?, process: None, binary, directory })
+    }
+
     /// Not yet started.
     pub fn new(bench: &Bench) -> Result<Self> {
-        let (directory, binary) = (TempDir::new_in(&bench.directory)?, bench.relay.clone());
-        let relay = Self { address: free_address()?, process: None, binary, directory };
+        let relay = Self::empty(bench)?;
         relay.run(&["init"])?;
         Ok(relay)
     }

@@ -19,7 +19,6 @@ use crate::{
 };
 
 const CEILING: &str = "`verify_strict` of ed25519-dalek, on all cores";
-const MIRRORED: usize = 2000;
 
 #[derive(Default)]
 struct Bulk {
@@ -45,7 +44,7 @@ impl Bulk {
 
 pub async fn run(bench: &Bench, agents: &Agents) -> Result<()> {
     let (mut bulk, mut sources) = (Bulk::default(), vec![]);
-    for records in [SMALL_STORE, 10 * SMALL_STORE, MIRRORED] {
+    for records in [SMALL_STORE / 10, SMALL_STORE, 10 * SMALL_STORE] {
         let mut source = Relay::started(bench, agents, "")?;
         workload::fill(&source, agents, records).await?;
         source.stop()?;
@@ -58,20 +57,24 @@ pub async fn run(bench: &Bench, agents: &Agents) -> Result<()> {
             target.configure(agents, FOLDERS)?;
             let (lines, out) = (target.file("export.jsonl"), target.file("out"));
             let file = lines.to_string_lossy();
-            if *records == MIRRORED {
-                fs::write(&lines, source.run(&["export"])?)?;
-                target.run(&["import", &file])?;
-                target.run(&["mirror", "--from", "relay", "--to", "one", "--copy", "trusted"])?;
-                let args = ["mirror", "--from", "one", "--to", "two", "--copy", "trusted"];
-                bulk.measure(&target, &args, *records, &out)?;
-                continue;
-            }
             bulk.measure(source, &["export"], *records, &lines)?;
             bulk.measure(&target, &["import", &file], *records, &out)?;
             ensure!(fs::read_to_string(&out)?.starts_with(&format!("{records} records imported")));
             bulk.measure(&target, &["audit"], *records, &out)?;
             let backup = target.file("backup.tar");
             bulk.measure(&target, &["backup", &backup.to_string_lossy()], *records, &out)?;
+            let empty = Relay::empty(bench)?;
+            bulk.measure(&empty, &["restore", &backup.to_string_lossy()], *records, &out)?;
+            if *records <= SMALL_STORE {
+                target.run(&["mirror", "--from", "relay", "--to", "one", "--copy", "trusted"])?;
+                // In a new store all of them are seen late, as an old archive's are.
+                let mirror = Relay::new(bench)?;
+                mirror.configure(agents, FOLDERS)?;
+                fs::rename(target.file("one"), mirror.file("one"))?;
+                let args = ["mirror", "--from", "one", "--to", "two", "--copy", "trusted"];
+                bulk.measure(&mirror, &args, *records, &out)?;
+                ensure!(fs::read_dir(mirror.file("two"))?.count() >= *records);
+            }
         }
     }
     let rate = |name| bulk.per_second.median(name);

@@ -4,6 +4,7 @@ pub mod bulk;
 pub mod fan_out;
 pub mod following;
 pub mod intake;
+pub mod library;
 pub mod memory;
 pub mod neighbours;
 pub mod postgres;

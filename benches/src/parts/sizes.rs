@@ -1,6 +1,7 @@
 //! Whatever reads a little of the store, with ten thousand beacons in it and with a million.
 
 use std::{
+    fs,
     io::{BufRead, BufReader, Write},
     process::Stdio,
     time::Instant,
@@ -30,6 +31,13 @@ const COMMANDS: &[&str] = &[
     "agents",
     "check",
     "reload",
+    "pause",
+    "resume",
+    "retry",
+    "cancel --all",
+    "echo ID",
+    "verify FILE",
+    "keygen",
     "send --request-type fraud --request text --reason text",
 ];
 const PATHS: &[&str] = &[
@@ -75,12 +83,15 @@ pub async fn run(bench: &Bench, agents: &Agents, large: &mut (Relay, History)) -
             relay.stop()?;
             figures.add("`serve`, until it listens", relay.start()?);
             let middle = jiff::Timestamp::now() - workload::HISTORY / 2;
+            let evidence = relay.file("evidence.json");
+            fs::write(&evidence, relay.run(&["evidence", &history.escalated.to_string()])?)?;
             let fill_in = |text: &str| {
                 text.replace("MIDDLE", &middle.to_string())
                     .replace("ID", &history.escalated.to_string())
                     .replace("AGENT", agents.0[0].id())
                     .replace("COMMON", REQUEST_TYPES[0])
                     .replace("RARE", RARE_TYPE)
+                    .replace("FILE", &evidence.to_string_lossy())
             };
             for _ in 0..READS_PER_ROUND {
                 for command in COMMANDS {
