@@ -37,7 +37,7 @@ impl From<tokio_postgres::Error> for StoreError {
 impl Engine for Postgres {
     fn create(&self) -> Result<Box<dyn Connection>> {
         let session = Session::open(self, WRITER_MAY_PAUSE)?;
-        session.begin_write()?;
+        session.begin_under_lock()?;
         if migrate(&session)? == 0 {
             engine::insert_first_head(&session)?;
         }

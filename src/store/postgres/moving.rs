@@ -16,7 +16,7 @@ impl Postgres {
         let (source, target) =
             (Sqlite::new(file).create()?, Session::open(self, READER_MAY_PAUSE)?);
         let head = Db(&*source).head()?;
-        target.begin_write()?;
+        target.begin_under_lock()?;
         if migrate(&target)? == 0 {
             let sql =
                 "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'";

@@ -17,8 +17,8 @@ use tokio_postgres::{Client, Error, Statement};
 
 use super::{Postgres, dialect, values::Param};
 use crate::store::{
-    Result, StoreError, Topic,
-    engine::{Connection, EachRow},
+    Db, Result, StoreError, Topic,
+    engine::{self, Connection, EachRow, MIGRATIONS},
     sql::{Params, Row},
 };
 
@@ -75,6 +75,13 @@ impl Session {
     /// Runs statements that are in PostgreSQL's spelling.
     pub fn run(&self, sql: &str) -> Result<()> {
         self.wait(self.client.batch_execute(sql))
+    }
+
+    /// This lock is granted in order of asking, so a busy process cannot starve another.
+    pub fn begin_under_lock(&self) -> Result<()> {
+        self.run(&format!(
+            "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(hashtext({STORE_NAME}))"
+        ))
     }
 
     /// Sends a change. A later wait gets its error.
@@ -148,11 +155,11 @@ impl Connection for Session {
         self.run("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
     }
 
-    /// This lock is granted in order of asking, so a busy process cannot starve another.
     fn begin_write(&self) -> Result<()> {
-        self.run(&format!(
-            "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(hashtext({STORE_NAME}))"
-        ))
+        self.begin_under_lock()?;
+        // A newer process may have migrated the store since this one connected.
+        let format = Db(self).one("SELECT format FROM store_format", &[])?;
+        engine::steps_from(format, MIGRATIONS).map(drop)
     }
 
     fn commit(&self, topics: &HashSet<Topic>) -> Result<()> {

@@ -62,8 +62,11 @@ fn live_postgres_a_wrong_password_a_missing_store_and_a_newer_one_are_explained(
     let home = home_with(&url);
     home.stdout(&["check"]);
     assert!(refusal(&home, &["export"]).contains("there is no store"));
-    drop(home.serve());
+    let daemon = home.serve();
     database::psql(&url, "UPDATE store_format SET format = 99");
+    let send = ["send", "--request-type", "fraud", "--request", "text", "--reason", "text"];
+    assert!(refusal(&home, &send).contains("format 99"));
+    drop(daemon);
     for command in ["serve", "export", "check"] {
         assert!(refusal(&home, &[command]).contains("format 99"));
     }
