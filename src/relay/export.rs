@@ -10,6 +10,7 @@ use beacon_relay_protocol::{
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 pub use super::rendezvous::archive::export as inbox;
 use super::{ledger, views};
@@ -33,7 +34,8 @@ pub struct History {
     #[serde(deserialize_with = "Rules::without_flaw")]
     pub rules: Rules,
     pub state: Option<State>,
-    pub escalation: Option<Summary>,
+    /// A [`Summary`]. It waits as text, because parsed it can take many times the room.
+    pub escalation: Option<Box<RawValue>>,
     pub sightings: Vec<ExportedSighting>,
 }
 
@@ -205,7 +207,9 @@ fn history(db: Db<'_>, row: &Stored, now: Timestamp) -> Result<History> {
         rules: row.rules,
         state: (row.kind == DocumentKind::Beacon)
             .then(|| ledger::state_of(row, tally.as_ref(), now)),
-        escalation: escalation.map_err(|cause| row.damaged(cause))?.map(|(summary, _)| summary),
+        escalation: escalation
+            .map_err(|cause| row.damaged(cause))?
+            .map(|(summary, _)| json::to_raw(&summary)),
         sightings: sightings.map(exported).collect(),
     })
 }

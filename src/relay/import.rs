@@ -89,18 +89,20 @@ fn read_line(line: &[u8], keyring: &Keyring, now: Timestamp) -> Line {
 
 /// This relay will sign the summary, so it must be this beacon's and carry no forgery.
 fn check_summary(
-    summary: &Summary,
+    summary: &RawValue,
     beacon: &Checked,
     keyring: &Keyring,
     now: Timestamp,
 ) -> Result<(), Invalid> {
     let fault =
         |code, what: &str| Invalid::new(code, format!("{HISTORY_MEMBER}.escalation {what}"));
+    let summary: Summary = serde_json::from_str(summary.get())
+        .map_err(|error| fault(Code::BadField, &format!("cannot be read: {error}")))?;
     if summary.digest != beacon.digest || beacon.record.kind() != DocumentKind::Beacon {
         return Err(fault(Code::BadField, "is the summary of another beacon"));
     }
     // It must stay within the limits under which it is read back.
-    Document::parse(json::to_string(&BTreeMap::from([("summary", summary)])).as_bytes())
+    Document::parse(json::to_string(&BTreeMap::from([("summary", &summary)])).as_bytes())
         .map_err(|flaw| fault(flaw.code, &format!("cannot be kept: {}", flaw.detail)))?;
     for echo in summary.echoes()? {
         // An echo whose agent is not listed here is reported on its own line.
@@ -152,6 +154,7 @@ impl Ledger<'_, '_> {
             }
         }
         let Some(summary) = &history.escalation else { return Ok(()) };
+        let summary: Summary = serde_json::from_str(summary.get()).map_err(|it| row.damaged(it))?;
         let escalated = Tally {
             threshold: summary.threshold,
             announced: true,

@@ -1,18 +1,30 @@
 //! JSON Lines in bulk: chunks are verified on all cores while those before them are written.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
-use rayon::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder, prelude::*};
 
 use super::{Refusal, Relay, compute, ledger::Ledger};
 use crate::store::Result;
 
 /// Few enough that a long request does not keep the writer from others.
 pub const RECORDS_PER_WRITE: usize = 512;
-const CHUNKS_CHECKED_AHEAD: usize = 3;
+/// Enough to keep the checks going while the store makes a checkpoint.
+const CHUNKS_CHECKED_AHEAD: usize = 6;
 const LINES_PER_REQUEST: usize = 100_000;
+
+/// These threads give way to the writer, whose work cannot be shared out, and to other requests.
+static CHECKERS: LazyLock<ThreadPool> = LazyLock::new(|| {
+    let give_way = |_| {
+        // Elsewhere a priority is the whole process's.
+        #[cfg(target_os = "linux")]
+        let _ = rustix::process::nice(8);
+    };
+    let pool = ThreadPoolBuilder::new().thread_name(|_| "bulk-checker".into());
+    pool.start_handler(give_way).build().expect("threads start")
+});
 
 impl Relay {
     /// Gives `report` the number and the result of each line that is not blank, once it is on disk.
@@ -40,9 +52,8 @@ impl Relay {
         let check = Arc::new(check);
         let checking = stream::iter(lines).chunks(RECORDS_PER_WRITE).map(|chunk| {
             let check = check.clone();
-            compute(move || {
-                chunk.par_iter().map(|(number, line)| (*number, check(line))).collect::<Vec<_>>()
-            })
+            let check = move |(number, line): &(usize, Bytes)| (*number, check(line));
+            compute(move || CHECKERS.install(|| chunk.par_iter().map(check).collect::<Vec<_>>()))
         });
         let mut chunks = checking.buffered(CHUNKS_CHECKED_AHEAD);
         while let Some(checked) = chunks.next().await {

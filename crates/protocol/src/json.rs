@@ -55,7 +55,7 @@ pub fn beside(object: &str, name: &str, value: &impl Serialize) -> String {
     format!("{members},{}:{}}}", to_string(&name), to_string(value))
 }
 
-pub(crate) fn to_raw(value: &impl Serialize) -> Box<RawValue> {
+pub fn to_raw(value: &impl Serialize) -> Box<RawValue> {
     serde_json::value::to_raw_value(value).expect("string keys always serialise")
 }
 
