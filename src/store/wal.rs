@@ -14,6 +14,8 @@ const USUAL_BYTES: u64 = 32 * 1024 * 1024;
 const WAL_BYTES_AT_MOST: u64 = 64 * 1024 * 1024;
 /// A log that has come this far since it was last idle will probably fill.
 const BUSY_BYTES: u64 = 1024 * 1024;
+/// With less free than this, a checkpoint may need the space.
+const SPARE_BYTES: u64 = 4 * WAL_BYTES_AT_MOST;
 
 pub struct Wal(PathBuf);
 
@@ -30,7 +32,7 @@ impl Wal {
                 tracing::warn!("cannot trim the write-ahead log: {error}");
             }
         } else if (BUSY_BYTES..USUAL_BYTES).contains(&length) {
-            // It only saves time. A commit reports a disk that is full.
+            // It only saves time. A commit reports a disk that fails.
             _ = self.lengthen(length);
         }
     }
@@ -41,12 +43,12 @@ impl Wal {
         const STEP_BYTES: u64 = 4 * 1024 * 1024;
         const PIECE_BYTES: u64 = 64 * 1024;
         let mut file = File::options().append(true).open(&self.0)?;
+        let disk = rustix::fs::fstatvfs(&file)?;
+        if disk.f_bavail.saturating_mul(disk.f_frsize) < SPARE_BYTES {
+            return Ok(());
+        }
         let (zeros, end) = (vec![0; PIECE_BYTES as usize], USUAL_BYTES.min(length + STEP_BYTES));
-        file.write_all(&zeros[(length % PIECE_BYTES) as usize..])
-            .and_then(|()| {
-                (length / PIECE_BYTES + 1..end / PIECE_BYTES)
-                    .try_for_each(|_| file.write_all(&zeros))
-            })
-            .or_else(|_| file.set_len(length))
+        file.write_all(&zeros[(length % PIECE_BYTES) as usize..])?;
+        (length / PIECE_BYTES + 1..end / PIECE_BYTES).try_for_each(|_| file.write_all(&zeros))
     }
 }
