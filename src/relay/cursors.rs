@@ -3,7 +3,7 @@
 use beacon_relay_protocol::{Digest, time::plus};
 
 use super::Relay;
-use crate::store::{Result, readers::Reading};
+use crate::store::{Result, readings::Reading};
 
 impl Relay {
     /// Gives each new channel its cursor. One that a mirror newly needs is read from its beginning.

@@ -13,7 +13,7 @@ use super::{
     ledger::{Arrival, Heard, Ledger},
     workers::{self, Next},
 };
-use crate::store::{Result, readers::OpenPointer};
+use crate::store::{Result, pointers::OpenPointer};
 
 /// With the pauses between them, these cover about an hour.
 const TRIES: u32 = 24;

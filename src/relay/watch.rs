@@ -12,7 +12,7 @@ use super::{
     notices::Alarm,
     workers::{Backoff, Next},
 };
-use crate::store::{Result, StoreError, Topic, readers::Reading};
+use crate::store::{Result, StoreError, Topic, readings::Reading};
 
 pub struct Watcher {
     relay: Relay,

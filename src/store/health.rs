@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use jiff::Timestamp;
 use tokio::sync::Mutex;
 
-use super::{Result, Store, Tx, readers::Reading};
+use super::{Result, Store, Tx, readings::Reading};
 
 /// More than any hand-in writes. A disk that is full often has room for a small change.
 const TRIAL_BYTES: usize = 256 * 1024;

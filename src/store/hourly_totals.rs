@@ -1,7 +1,7 @@
 //! Trusted beacons by request type and by the hour in which they were signed, so that questions
 //! about a long span cost by its hours and not by its beacons. Totals are kept for the records up
-//! to `head.totalled_through`, and the few after it are read when asked for. So a hand-in changes
-//! no total.
+//! to `head.totalled_through`, and the few after it are read when asked for. So few hand-ins
+//! change a total.
 
 use std::collections::HashMap;
 

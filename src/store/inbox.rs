@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use beacon_relay_client::api::Visibility;
-use beacon_relay_protocol::{Digest, PublicKey, log::Checkpoint};
+use beacon_relay_protocol::{Digest, PublicKey};
 use beacon_relay_rendezvous::{Protocol, raven::Status};
 use jiff::Timestamp;
 
-use super::{Db, Result, StoreError, Tx, sql::table};
+use super::{Db, Result, Tx, sql::table};
 
 /// Added to the `seq` of an imminent entry to give its `priority`.
 pub const IMMINENT: i64 = 1 << 48;
@@ -97,13 +97,6 @@ impl Db<'_> {
         let sql = "SELECT id FROM inbox WHERE seq > ? AND seq <= ? AND NOT EXISTS
             (SELECT 1 FROM log WHERE position = log_index AND record = -seq) LIMIT 1000";
         self.all(sql, &[&after, &up_to])
-    }
-
-    /// The log as it was when it had `size` entries.
-    pub fn checkpoint_at(self, size: u64) -> Result<Checkpoint> {
-        let root = tlog_tiles::tree_hash(size, &self);
-        let damaged = |error| StoreError::Damaged(format!("no root of {size} entries: {error}"));
-        Ok(Checkpoint { size, root: root.map_err(damaged)? })
     }
 
     pub fn raven_status(self) -> Result<Status> {

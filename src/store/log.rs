@@ -54,6 +54,13 @@ impl Db<'_> {
         Ok(Checkpoint { size: head.log_size, root: root_of(&head.log_frontier) })
     }
 
+    /// The log as it was when it had `size` entries.
+    pub fn checkpoint_at(self, size: u64) -> Result<Checkpoint> {
+        let root = tlog_tiles::tree_hash(size, &self);
+        let damaged = |error| StoreError::Damaged(format!("no root of {size} entries: {error}"));
+        Ok(Checkpoint { size, root: root.map_err(damaged)? })
+    }
+
     pub fn leaves_from(self, position: u64, limit: u32) -> Result<Vec<Leaf>> {
         self.all(
             &Leaf::select("WHERE position >= ? ORDER BY position LIMIT ?"),

@@ -20,9 +20,10 @@ pub(crate) mod log;
 mod notices;
 mod older;
 mod patterns;
+pub(crate) mod pointers;
 #[cfg(feature = "postgres")]
 mod postgres;
-pub(crate) mod readers;
+pub(crate) mod readings;
 pub(crate) mod records;
 pub(crate) mod sightings;
 mod signals;

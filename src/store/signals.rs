@@ -16,8 +16,6 @@ pub enum Topic {
     Pointers,
     /// A channel has something new to send.
     Outbox(String),
-    /// A channel's outbox has finished a batch.
-    Sent(String),
     Rescan(String),
 }
 

@@ -17,7 +17,7 @@ use crate::{
         watch::Watcher,
         workers,
     },
-    store::{self, Topic, readers::Reading, records::Stored},
+    store::{self, Topic, readings::Reading, records::Stored},
 };
 
 /// Failures in a row before a run gives up reading.

@@ -23,7 +23,7 @@ use super::{
     notices,
     workers::{Backoff, Next},
 };
-use crate::store::{Result, Topic};
+use crate::store::Result;
 
 pub struct Outbox {
     relay: Relay,
@@ -249,7 +249,6 @@ impl Outbox {
         }
         let channel = self.channel.clone();
         let commit = self.relay.write(move |ledger| {
-            ledger.tx.signal(Topic::Sent(channel.name.clone()));
             notice.map_or(Ok(()), |notice| ledger.tell_contact(None, &notice))?;
             outcomes.into_iter().try_for_each(|(id, outcome)| outcome.record(ledger, &channel, id))
         });
