@@ -43,9 +43,9 @@ fn peaks(records: usize) -> [u64; 2] {
 #[test]
 #[ignore = "needs GNU time, and takes minutes"]
 fn long_export_and_import_use_flat_memory() {
-    // The store's page cache is still filling at the smaller size. The larger file has 88 MiB.
-    const PAGE_CACHE_MIB: u64 = 32;
+    // The allocator keeps freed chunks for a while. The larger file has 88 MiB.
+    const LEEWAY_MIB: u64 = 40;
     for (small, large) in peaks(10_000).into_iter().zip(peaks(100_000)) {
-        assert!(large <= small + PAGE_CACHE_MIB + 8, "{small} MiB grew to {large} MiB");
+        assert!(large <= small + LEEWAY_MIB, "{small} MiB grew to {large} MiB");
     }
 }
