@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File, Permissions},
-    io::Read,
+    io::{Read, Write},
     os::unix::fs::PermissionsExt,
     path::Path,
 };
@@ -11,8 +11,11 @@ use anyhow::{Context, Result, bail, ensure};
 use beacon_relay_client::api::Backup;
 use jiff::Timestamp;
 
-use super::{FORMAT, LABEL_FILE, Label, STORE_FILE, archive};
-use crate::{DataDir, location, store::snapshot};
+use super::{CONFIG_FILE, FORMAT, LABEL_FILE, Label, STORE_FILE, archive};
+use crate::{
+    DataDir, location,
+    store::{snapshot, wal},
+};
 
 /// Restores into a data directory that has no store. It replaces no file.
 pub fn restore(backup: impl Read, data_dir: &DataDir) -> Result<Backup> {
@@ -20,7 +23,7 @@ pub fn restore(backup: impl Read, data_dir: &DataDir) -> Result<Backup> {
     archive::create_parent(&store)
         .with_context(|| format!("cannot create {}", directory.display()))?;
     let _lock = data_dir.try_lock()?.context("a relay is running in this data directory")?;
-    for file in [store.clone(), store.with_extension("db-wal"), location::moved_file(data_dir)] {
+    for file in [store.clone(), wal::file_of(&store), location::moved_file(data_dir)] {
         refuse_if_taken(&file)?;
     }
     let work = tempfile::Builder::new()
@@ -34,6 +37,10 @@ pub fn restore(backup: impl Read, data_dir: &DataDir) -> Result<Backup> {
     DataDir::new(work.path()).node_key().context("it holds no usable node key")?;
     let age = Timestamp::now().duration_since(label.taken_at);
     snapshot::allow_for_lost_time(&work.path().join(STORE_FILE), age)?;
+
+    if !directory.join(CONFIG_FILE).exists() {
+        keep_data_beside(&work.path().join(CONFIG_FILE))?;
+    }
 
     let mut missing = vec![];
     for name in &names {
@@ -52,6 +59,17 @@ pub fn restore(backup: impl Read, data_dir: &DataDir) -> Result<Backup> {
     }
     File::open(directory)?.sync_all()?;
     Ok(label.report(directory, names))
+}
+
+/// The old `data_dir` would lead away from the restored store, and start an empty relay.
+fn keep_data_beside(config: &Path) -> Result<()> {
+    let text = fs::read_to_string(config).unwrap_or_default();
+    let mut document: toml_edit::DocumentMut = text.parse().unwrap_or_default();
+    let Some(data_dir) = document.get_mut("data_dir") else { return Ok(()) };
+    *data_dir = toml_edit::value(".");
+    let mut file = File::create(config)?;
+    file.write_all(document.to_string().as_bytes())?;
+    Ok(file.sync_all()?)
 }
 
 fn refuse_if_taken(path: &Path) -> Result<()> {

@@ -131,18 +131,21 @@ impl Contents {
     fn add(&mut self, name: &Path, path: PathBuf) {
         let Some(file) = fs::metadata(&path).ok().filter(|it| it.is_file()) else { return };
         let real = |path: &Path| fs::canonicalize(path).ok();
-        if self
-            .files
-            .values()
-            .any(|known| known.file_name() == path.file_name() && real(known) == real(&path))
-        {
+        let is_same = |known: &PathBuf| real(known) == real(&path);
+        let entry = archive::entry_name(name);
+        // The configuration will look for it under this name, whatever other name it has.
+        let is_in = match &entry {
+            Some(entry) => self.files.get(entry).is_some_and(is_same),
+            None => self.files.values().any(|it| it.file_name() == path.file_name() && is_same(it)),
+        };
+        if is_in {
             return;
         }
         let is_free = |name: &String| {
             ![STORE_FILE, LABEL_FILE, archive::SUMS_FILE].contains(&name.as_str())
                 && !self.files.contains_key(name)
         };
-        match archive::entry_name(name).filter(is_free) {
+        match entry.filter(is_free) {
             Some(name) if file.len() <= archive::SMALL_FILE_BYTES => {
                 _ = self.files.insert(name, path)
             }

@@ -30,8 +30,9 @@ mod signals;
 pub(crate) mod snapshot;
 mod sql;
 mod sqlite;
+mod tables;
 pub(crate) mod tallies;
-mod wal;
+pub mod wal;
 mod writer;
 
 use std::{

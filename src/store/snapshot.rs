@@ -8,6 +8,7 @@ use super::{
     Db, Engine, Reader, Result, Sqlite, StoreError,
     engine::Connection,
     sql::{Row, ToColumn, Value},
+    tables::Table,
 };
 
 impl Reader {
@@ -20,7 +21,8 @@ impl Reader {
             let name = target.to_str().ok_or_else(not_text)?;
             self.engine.open_reader()?.execute("VACUUM INTO ?", &[&name])?;
         }
-        change(target, |copy| Ok(copy.head()?.log_size))
+        // A writer would upgrade it, and the release that wrote the store could not restore it.
+        Ok(Db(&*Sqlite::new(target).open_reader()?).head()?.log_size)
     }
 }
 
@@ -54,21 +56,15 @@ fn change<T>(file: &Path, statements: impl FnOnce(Db<'_>) -> Result<T>) -> Resul
 
 /// From PostgreSQL. It is read through cursors, since an answer is held in memory whole.
 fn copy_tables(source: Db<'_>, copy: Db<'_>) -> Result<()> {
-    let sql = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'";
-    for table in copy.all::<String>(sql, &[])? {
-        let columns = copy.all::<String>("SELECT name FROM pragma_table_info(?)", &[&table])?;
-        let insert =
-            format!("INSERT INTO {table} VALUES ({})", vec!["?"; columns.len()].join(", "));
+    for Table { name: table, columns, select, insert } in Table::all_in(copy)? {
         copy.execute(&format!("DELETE FROM {table}"), &[])?;
-        let select = format!("SELECT {} FROM {table}", columns.join(", "));
         source.execute(&format!("DECLARE all_{table} NO SCROLL CURSOR FOR {select}"), &[])?;
         let mut has_more = true;
+        let fetch = format!("FETCH 500 FROM all_{table}");
         while std::mem::take(&mut has_more) {
-            source.0.query(&format!("FETCH 500 FROM all_{table}"), &[], &mut |mut row: Row<
-                '_,
-            >| {
+            source.0.query(&fetch, &[], &mut |mut row: Row<'_>| {
                 has_more = true;
-                let values = columns.iter().map(|_| row.next_as(|value| Some(owned(value))));
+                let values = (0..columns).map(|_| row.next_as(|value| Some(owned(value))));
                 let values: Vec<_> = values.collect::<Result<_>>()?;
                 copy.execute(&insert, &values.iter().map(AsRef::as_ref).collect::<Vec<_>>())
             })?;

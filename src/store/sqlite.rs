@@ -23,6 +23,8 @@ use super::{
     wal::{self, Wal},
 };
 
+pub(super) const LOCK_PATIENCE: Duration = Duration::from_secs(5);
+
 impl From<rusqlite::Error> for StoreError {
     fn from(error: rusqlite::Error) -> Self {
         match error.sqlite_error_code() {
@@ -51,7 +53,7 @@ impl Sqlite {
     fn open(&self, flags: OpenFlags) -> Result<(Box<Open>, i64)> {
         let flags = flags | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let connection = rusqlite::Connection::open_with_flags(&self.0, flags)?;
-        connection.busy_timeout(Duration::from_secs(5))?;
+        connection.busy_timeout(LOCK_PATIENCE)?;
         connection.set_prepared_statement_cache_capacity(128);
         // Otherwise a statement on a table with partial indexes is compiled again for each new value.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;

@@ -15,7 +15,7 @@ use tokio_postgres::{
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 const EXPECTED: &str = "must be like postgres://USER:PASSWORD@HOST:5432/DATABASE?sslmode=verify-full, \
-                        with known parameters only, and with @ / ? % in the password percent-encoded";
+                        with known parameters only, and with @ / ? % in the password and in parameters percent-encoded";
 const NETWORK_PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
@@ -34,6 +34,12 @@ impl Postgres {
             return Err(EXPECTED.into());
         }
         let (place, query) = url.split_once('?').unwrap_or((url, ""));
+        // After a mistyped separator, `password=` would be part of a name that errors show.
+        let runs_on = |text: &str| text.contains("password=");
+        let values = query.split('&').filter_map(|pair| Some(pair.split_once('=')?.1));
+        if place.rsplit('@').take(1).chain(values).any(runs_on) {
+            return Err(EXPECTED.into());
+        }
         let (mut mode, mut roots, mut others) = (None, None, vec![]);
         for pair in query.split('&') {
             match url::form_urlencoded::parse(pair.as_bytes()).next() {
@@ -57,11 +63,12 @@ impl Postgres {
             }
         };
         let connect_within = config.get_connect_timeout().copied().unwrap_or(NETWORK_PATIENCE);
+        let answer_within = config.get_tcp_user_timeout().copied().unwrap_or(NETWORK_PATIENCE);
         config
             .ssl_mode(if encrypts { SslMode::Require } else { SslMode::Disable })
             .target_session_attrs(TargetSessionAttrs::ReadWrite)
             .connect_timeout(connect_within)
-            .tcp_user_timeout(NETWORK_PATIENCE);
+            .tcp_user_timeout(answer_within);
         if config.get_application_name().is_none() {
             config.application_name("beacon-relay");
         }

@@ -7,6 +7,7 @@ use crate::store::{
     Db, Fingerprint, Result, Sqlite, StoreError,
     engine::{Connection, Engine},
     sql::Row,
+    tables::Table,
 };
 
 impl Postgres {
@@ -18,9 +19,7 @@ impl Postgres {
         let head = Db(&*source).head()?;
         target.begin_under_lock()?;
         if migrate(&target)? == 0 {
-            let sql =
-                "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'";
-            let tables: Vec<String> = Db(&*source).all(sql, &[])?;
+            let tables = Table::all_in(Db(&*source))?;
             tables.iter().try_for_each(|table| copy_table(&*source, &target, table))?;
             Db(&target).keep_fingerprints(fingerprints)?;
         } else if Db(&target).head()? != head {
@@ -32,12 +31,9 @@ impl Postgres {
     }
 }
 
-fn copy_table(source: &dyn Connection, target: &Session, table: &str) -> Result<()> {
-    let columns: usize =
-        Db(source).all::<String>("SELECT name FROM pragma_table_info(?)", &[&table])?.len();
-    let insert = format!("INSERT INTO {table} VALUES ({})", vec!["?"; columns].join(", "));
-    source.query(&format!("SELECT * FROM {table}"), &[], &mut |mut row: Row<'_>| {
-        let values = (0..columns).map(|_| row.next_as(|value| Some(Param::from(value))));
-        target.send(&insert, values.collect::<Result<_>>()?)
+fn copy_table(source: &dyn Connection, target: &Session, table: &Table) -> Result<()> {
+    source.query(&table.select, &[], &mut |mut row: Row<'_>| {
+        let values = (0..table.columns).map(|_| row.next_as(|value| Some(Param::from(value))));
+        target.send(&table.insert, values.collect::<Result<_>>()?)
     })
 }

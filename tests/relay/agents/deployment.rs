@@ -7,15 +7,7 @@ use reqwest::{Certificate, Client, StatusCode, header};
 use tokio::process::{Child, Command};
 
 use super::*;
-
-async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
-    let poll = async {
-        while !holds().await {
-            tokio::time::sleep(Duration::from_millis(50)).await;
-        }
-    };
-    tokio::time::timeout(Duration::from_secs(120), poll).await.unwrap();
-}
+use crate::support::until;
 
 /// What follows `prefix` on the one line of `file` that starts with it.
 fn setting(file: &str, prefix: &str) -> String {
@@ -38,7 +30,7 @@ async fn start(home: &Home, words: &[String], variables: &str) -> Child {
     }
     // Only a signal may reload it.
     let relay = command.env("BEACON_RELAY_NO_WATCH", "1").stderr(Stdio::null()).spawn().unwrap();
-    eventually(async || DataDir::new(home.path("")).address().is_some()).await;
+    until(async || DataDir::new(home.path("")).address().is_some()).await;
     relay
 }
 
@@ -56,7 +48,7 @@ async fn live_deploy_the_units_commands_start_the_relay_and_reload_it() {
         .args(["-c", &setting(unit, "ExecReload=")])
         .env("MAINPID", relay.id().unwrap().to_string());
     assert!(reload.status().await.unwrap().success());
-    eventually(async || home.json(&["status"])["agents"] == 2).await;
+    until(async || home.json(&["status"])["agents"] == 2).await;
 }
 
 #[tokio::test]
@@ -130,7 +122,7 @@ async fn nginx(home: &Home, daemon: &Daemon) -> (Child, Client, String) {
     let client = client.redirect(reqwest::redirect::Policy::none());
     let client = client.tls_certs_only([certificate.unwrap()]).build().unwrap();
     let url = format!("https://{HOST}:{}", address.port());
-    eventually(async || client.get(format!("{url}/readyz")).send().await.is_ok()).await;
+    until(async || client.get(format!("{url}/readyz")).send().await.is_ok()).await;
     (nginx, client, url)
 }
 
@@ -169,7 +161,7 @@ async fn live_deploy_the_pages_nginx_block_carries_the_dashboard_large_requests_
     daemon.client(Role::Agent).send_echo(beacon.id(), echo.to_json()).await.unwrap();
     // Heartbeats would take hours to fill a buffer.
     let mut heard = String::new();
-    eventually(async || {
+    until(async || {
         heard += str::from_utf8(&events.chunk().await.unwrap().expect("it is open")).unwrap();
         heard.contains("event: echo")
     })

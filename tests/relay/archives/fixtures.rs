@@ -1,6 +1,6 @@
 //! What these tests share.
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{path::Path, sync::Arc};
 
 use beacon_relay::{
     channel::{BroadcastChannel, SystemClock},
@@ -136,15 +136,4 @@ pub fn three_echoes(beacon: &Beacon, time: Timestamp) -> [Echo; 3] {
 
 pub fn mirror_args<'a>(from: &'a str, to: &'a str) -> Vec<&'a str> {
     vec!["mirror", "--from", from, "--to", to, "--copy", "verified"]
-}
-
-/// For what another process does, and tells nobody of.
-pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
-    let poll = async {
-        while !holds().await {
-            tokio::time::sleep(Duration::from_millis(20)).await;
-        }
-    };
-    let waited = tokio::time::timeout(Duration::from_secs(240), poll).await;
-    waited.unwrap_or_else(|_| panic!("waited in vain until {what}"));
 }

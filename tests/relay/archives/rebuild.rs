@@ -14,8 +14,8 @@ use beacon_relay_testkit::{TestClock, conformance::catch_up};
 use jiff::SignedDuration;
 use serde_json::{Value, json};
 
-use super::fixtures::{Service, eventually, example, identity, mirror_args, old_beacons};
-use crate::support::{Home, channel, count};
+use super::fixtures::{Service, example, identity, mirror_args, old_beacons};
+use crate::support::{Home, channel, count, until};
 
 /// By beacon id: its issue's address, and when that was posted.
 type Origins = BTreeMap<String, (Value, Value)>;
@@ -54,7 +54,7 @@ async fn kill_halfway(home: &Home, total: usize) {
     let mut run = command.stdout(Stdio::null()).spawn().unwrap();
     let sql = "SELECT COUNT(*) FROM deliveries WHERE channel = 'permanent' AND state <> 'pending'";
     let sent = || home.count_in_store(sql);
-    eventually("half is sent", async || {
+    until(async || {
         assert!(run.try_wait().unwrap().is_none(), "the run ended by itself");
         sent() >= total / 2
     })

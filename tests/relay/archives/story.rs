@@ -11,8 +11,8 @@ use beacon_relay_testkit::{TestClock, Webhook, sample::agent};
 use jiff::SignedDuration;
 use serde_json::{Value, json};
 
-use super::fixtures::{Service, eventually, identity, in_data_dir};
-use crate::support::{Node, channel, listed};
+use super::fixtures::{Service, identity, in_data_dir};
+use crate::support::{Node, channel, listed, until};
 
 async fn play(clock: Arc<TestClock>, service: Service) {
     let contact = Webhook::start().await;
@@ -36,7 +36,7 @@ async fn play(clock: Arc<TestClock>, service: Service) {
 
     let beacon = a.send(&author, "They would mislead buyers.").await;
     a.settle().await;
-    eventually("the ally hears the beacon", async || {
+    until(async || {
         b.settle().await;
         b.client(Role::Agent).beacon(beacon.id_as_spelled()).await.is_ok()
     })
@@ -46,7 +46,7 @@ async fn play(clock: Arc<TestClock>, service: Service) {
     }
     b.settle().await;
     service.mine().await;
-    eventually("the author's relay hears the echoes", async || {
+    until(async || {
         a.settle().await;
         a.show(&beacon).await.overview.counted == 3
     })

@@ -12,13 +12,15 @@ fn a_bad_database_url_is_explained_without_its_password() {
         ("mysql://relay:hunter2@127.0.0.1/relay", "must be like postgres://"),
         ("postgres://relay:x@hunter2@127.0.0.1/relay", "percent-encoded"),
         ("postgres://relay:x?hunter2@127.0.0.1/relay", "percent-encoded"),
+        ("postgres://relay@127.0.0.1/relay&password=hunter2", "must be like postgres://"),
+        ("postgres://relay@127.0.0.1?dbname=relay?password=hunter2", "must be like postgres://"),
         ("postgres://relay@127.0.0.1/relay?hunter2=1", "known parameters"),
         ("postgres://relay:hunter2@127.0.0.1/relay?sslmode=prefer", "sslmode must be"),
         ("postgres://relay:hunter2@127.0.0.1/relay?sslrootcert=absent.pem", "absent.pem"),
         ("postgres://relay:hunter2@127.0.0.1/relay?sslrootcert=config.toml", "no PEM certificate"),
     ] {
         for command in ["serve", "check"] {
-            let said = refusal(&home_with(url), &[command]);
+            let said = home_with(url).failure(&[command]);
             assert!(said.contains("database_url") && said.contains(cause), "{url}: {said}");
             assert!(!said.contains("hunter2"), "{said}");
         }
@@ -34,7 +36,7 @@ async fn live_postgres_tls_is_used_and_the_certificate_is_verified() {
         format!("{url}&application_name=tls&sslmode=verify-full&sslrootcert={}", roots.display())
     };
     for url in [trusting("stranger.crt"), format!("{url}&sslmode=require")] {
-        let said = refusal(&home_with(&url), &["serve"]);
+        let said = home_with(&url).failure(&["serve"]);
         assert!(said.contains("certificate"), "{said}");
     }
     let home = home_with(&trusting("server.crt"));
@@ -52,7 +54,7 @@ fn live_postgres_a_wrong_password_a_missing_store_and_a_newer_one_are_explained(
     let url = database::new_schema();
     let password = std::fs::read_to_string(server_file("password")).unwrap();
     for command in ["serve", "check"] {
-        let said = refusal(&home_with(&url.replace(password.trim(), "hunter2")), &[command]);
+        let said = home_with(&url.replace(password.trim(), "hunter2")).failure(&[command]);
         assert!(
             said.contains("password authentication failed") && !said.contains("hunter2"),
             "{said}"
@@ -61,13 +63,13 @@ fn live_postgres_a_wrong_password_a_missing_store_and_a_newer_one_are_explained(
 
     let home = home_with(&url);
     home.stdout(&["check"]);
-    assert!(refusal(&home, &["export"]).contains("there is no store"));
+    assert!(home.failure(&["export"]).contains("there is no store"));
     let daemon = home.serve();
     database::psql(&url, "UPDATE store_format SET format = 99");
     let send = ["send", "--request-type", "fraud", "--request", "text", "--reason", "text"];
-    assert!(refusal(&home, &send).contains("format 99"));
+    assert!(home.failure(&send).contains("format 99"));
     drop(daemon);
     for command in ["serve", "export", "check"] {
-        assert!(refusal(&home, &[command]).contains("format 99"));
+        assert!(home.failure(&[command]).contains("format 99"));
     }
 }

@@ -20,7 +20,7 @@ async fn live_postgres_a_pause_holds_in_every_process_and_any_of_them_can_end_it
     let published = async || whole_feed(&second.client(Role::Feed)).await.len();
     assert_eq!((hook.bodies().len(), published().await), (1, 1));
     two.stdout(&["resume"]);
-    eventually(async || (hook.bodies().len(), published().await) == (3, 3)).await;
+    until(async || (hook.bodies().len(), published().await) == (3, 3)).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]

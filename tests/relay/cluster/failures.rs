@@ -40,7 +40,7 @@ async fn until_a_new_post(hook: &Webhook) {
 async fn until_taken_over(home: &Home, from_term: u32, hook: &Webhook) {
     let began = std::time::Instant::now();
     let takeover = async {
-        eventually(async || term(home) > from_term).await;
+        until(async || term(home) > from_term).await;
         until_a_new_post(hook).await
     };
     timeout(TAKEOVER_WITHIN, takeover).await.expect("another process posts within 15 seconds");
@@ -148,10 +148,10 @@ async fn live_postgres_a_process_frozen_in_a_transaction_holds_nobody_up_and_dou
     let holder = std::thread::spawn(move || database::psql(&holder_url, &hold));
     let exists = |sql: &str| database::psql(&url, &format!("SELECT EXISTS ({sql})")) == "t";
     let held = "SELECT FROM pg_locks WHERE relation = 'events'::regclass AND mode = 'ShareLock'";
-    eventually(async || exists(held)).await;
+    until(async || exists(held)).await;
     let (client, cut_off) = (frozen.client(Role::Agent), beacon("is cut off").to_json());
     let cut_off = tokio::spawn(async move { client.send_beacon(cut_off).await });
-    eventually(async || exists(waiting)).await;
+    until(async || exists(waiting)).await;
     frozen.signal("STOP");
     hook.set_hanging(false);
 

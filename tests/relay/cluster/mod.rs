@@ -20,7 +20,7 @@ use beacon_relay_testkit::{Webhook, sample};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::support::{Daemon, Home, channel, database, listed, whole_feed};
+use crate::support::{Daemon, Home, channel, database, in_time, listed, until, whole_feed};
 
 const SHARED_FILES: [&str; 5] =
     ["node.key", "agent.key", "feed.token", "agent.token", "operator.token"];
@@ -55,40 +55,19 @@ async fn send(daemon: &Daemon, reason: &str) -> Beacon {
     beacon
 }
 
-async fn in_time<T>(work: impl Future<Output = T>) -> T {
-    tokio::time::timeout(Duration::from_secs(90), work).await.expect("it happens in time")
-}
-
-/// For what no event announces.
-async fn eventually(holds: impl AsyncFn() -> bool) {
-    in_time(async {
-        while !holds().await {
-            tokio::time::sleep(Duration::from_millis(100)).await;
-        }
-    })
-    .await
-}
-
 async fn hook_status(daemon: &Daemon) -> Option<ChannelStatus> {
     let status = daemon.client(Role::Operator).status().await.ok()?;
     status.channels.into_iter().find(|channel| channel.name == "hook")
 }
 
 async fn until_all_is_sent(daemon: &Daemon) {
-    eventually(async || hook_status(daemon).await.is_some_and(|hook| hook.pending == 0)).await
+    until(async || hook_status(daemon).await.is_some_and(|hook| hook.pending == 0)).await
 }
 
 /// The ids of the beacons among `documents`, in their order.
 fn beacon_ids(documents: &[Value]) -> Vec<String> {
     let ids = documents.iter().filter_map(|document| document["beacon"]["id"].as_str());
     ids.map(str::to_owned).collect()
-}
-
-/// What a command that must fail says.
-fn refusal(home: &Home, args: &[&str]) -> String {
-    let output = home.run(args);
-    assert!(!output.status.success(), "{args:?}: {output:?}");
-    String::from_utf8(output.stderr).unwrap()
 }
 
 /// One of the files that `.ci/live/postgres` keeps beside its server.

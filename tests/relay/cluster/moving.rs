@@ -28,7 +28,7 @@ async fn live_postgres_a_moved_store_keeps_its_log_its_cursors_and_what_it_still
         client.send_echo(escalated.id(), echo.to_json()).await.unwrap();
     }
     let heard = send(&ally, "is heard before the move").await;
-    eventually(async || client.beacon(heard.id_as_spelled()).await.is_ok()).await;
+    until(async || client.beacon(heard.id_as_spelled()).await.is_ok()).await;
     in_time(hook.until(|all| all.iter().any(|it| it.body.get("summary").is_some()))).await;
     until_all_is_sent(&daemon).await;
     home.write("evidence.json", home.stdout(&["evidence", escalated.id_as_spelled()]));
@@ -39,18 +39,18 @@ async fn live_postgres_a_moved_store_keeps_its_log_its_cursors_and_what_it_still
     let after = Some(client.feed(&FeedQuery::default()).await.unwrap().next);
     // An export shows each beacon's state, which must not change between the two that are compared.
     let state = async || client.beacon(owed.id_as_spelled()).await.unwrap().overview.state;
-    eventually(async || state().await == State::Closed).await;
+    until(async || state().await == State::Closed).await;
     let export = home.stdout(&["export"]);
 
-    assert!(refusal(&home, &["move-store"]).contains("set database_url"));
+    assert!(home.failure(&["move-store"]).contains("set database_url"));
     home.write("database.url", &url);
     home.write("config.toml", format!("database_url = {{ file = \"database.url\" }}\n{config}"));
-    assert!(refusal(&home, &["move-store"]).contains("stop it first"));
+    assert!(home.failure(&["move-store"]).contains("stop it first"));
     drop(daemon);
     hook.set_hanging(false);
-    assert!(refusal(&home, &["serve"]).contains("move-store"));
+    assert!(home.failure(&["serve"]).contains("move-store"));
     home.write("database.url", database::url_of(&ally_home.path("")).unwrap());
-    assert!(refusal(&home, &["move-store"]).contains("already holds another store"));
+    assert!(home.failure(&["move-store"]).contains("already holds another store"));
     home.write("database.url", &url);
     assert_eq!(home.json(&["move-store"])["log_size"], 6);
     // As if it had been killed between the copy and the renaming.
@@ -79,5 +79,5 @@ async fn live_postgres_a_moved_store_keeps_its_log_its_cursors_and_what_it_still
     assert_eq!([&audit["log_entries"], &audit["checkpoints"]], [7, 2]);
     drop(daemon);
     home.write("config.toml", config);
-    assert!(refusal(&home, &["serve"]).contains("was moved to PostgreSQL"));
+    assert!(home.failure(&["serve"]).contains("was moved to PostgreSQL"));
 }

@@ -38,7 +38,7 @@ async fn live_postgres_echoes_through_other_processes_escalate_once_and_each_pos
             }
         }
     }
-    eventually(async || {
+    until(async || {
         let status = daemons[1].client(Role::Operator).status().await.unwrap();
         status.channels.iter().all(|channel| channel.pending == 0)
     })
@@ -91,10 +91,10 @@ async fn live_postgres_a_process_with_another_key_or_token_is_refused_by_the_fil
     let _running = first.serve();
     for file in ["node.key", "feed.token", "agent.token", "operator.token"] {
         std::fs::remove_file(second.path(file)).unwrap();
-        let said = refusal(&second, &["serve", "--listen", "127.0.0.1:0"]);
+        let said = second.failure(&["serve", "--listen", "127.0.0.1:0"]);
         assert!(said.contains(&format!("{file} differs")), "{said}");
         if file == "node.key" {
-            assert!(refusal(&second, &["evidence", "00000000"]).contains("node.key differs"));
+            assert!(second.failure(&["evidence", "00000000"]).contains("node.key differs"));
         }
         second.write(file, std::fs::read(first.path(file)).unwrap());
     }
@@ -120,8 +120,8 @@ async fn live_postgres_every_process_shows_the_health_that_the_working_one_sees(
     (0..3).for_each(|_| hook.answer_next(503, Some("2")));
     send(&other, "is held up").await;
     let cause = async || hook_status(&other).await.unwrap().last_error;
-    eventually(async || cause().await.is_some_and(|it| it.contains("503"))).await;
-    eventually(async || hook_status(&other).await.unwrap().healthy).await;
+    until(async || cause().await.is_some_and(|it| it.contains("503"))).await;
+    until(async || hook_status(&other).await.unwrap().healthy).await;
     assert_eq!(hook.bodies().len(), 2);
 
     let other_log = other.terminate().1;

@@ -19,7 +19,7 @@ use beacon_relay::{Role, client::api::Status};
 use futures_util::StreamExt;
 use serde_json::Value;
 
-use crate::support::{Daemon, Home};
+use crate::support::{Daemon, Home, assert_says, in_time};
 
 /// The arguments that send a beacon with this reason, and then `more`.
 fn send<'a>(reason: &'a str, more: &[&'a str]) -> Vec<&'a str> {
@@ -56,11 +56,6 @@ fn complaint(output: Output, exit_code: i32) -> String {
     String::from_utf8(output.stderr).unwrap()
 }
 
-#[track_caller]
-fn assert_says(text: &str, parts: &[&str]) {
-    parts.iter().for_each(|part| assert!(text.contains(part), "{part:?} is not in:\n{text}"));
-}
-
 /// Why `serve` does not start. It is killed if it does.
 fn refusal_to_serve(home: &Home) -> String {
     let mut command = home.command(&["serve", "--listen", "127.0.0.1:0"]);
@@ -74,10 +69,6 @@ fn refusal_to_serve(home: &Home) -> String {
     }
     assert_eq!(child.wait().unwrap().code(), Some(1), "{log}");
     log
-}
-
-async fn in_time<T>(wait: impl Future<Output = T>) -> T {
-    tokio::time::timeout(Duration::from_secs(120), wait).await.expect("it never happened")
 }
 
 /// Looks at the status after each event, and now and then, since a failed attempt emits none.

@@ -115,16 +115,10 @@ async fn a_backup_taken_during_intake_restores_to_a_sound_relay_with_the_same_ke
     assert_eq!((status.channels[0].paused, status.channels[0].pending), (true, status.log_size));
 }
 
-fn complaint(home: &Home, args: &[&str]) -> String {
-    let output = home.run(args);
-    assert_eq!(output.status.code(), Some(1), "{output:?}");
-    String::from_utf8(output.stderr).unwrap()
-}
-
 #[test]
 fn neither_command_replaces_a_file_and_what_is_left_out_is_named() {
     let (home, elsewhere) = (Home::new(), Home::new());
-    assert!(complaint(&home, &["backup", "b.tar"]).contains("there is no store"));
+    assert!(home.failure(&["backup", "b.tar"]).contains("there is no store"));
     home.serve().terminate();
     elsewhere.write("token", "secret");
     let token = elsewhere.path("token");
@@ -133,17 +127,35 @@ fn neither_command_replaces_a_file_and_what_is_left_out_is_named() {
         format!("[contact]\nurl = {{ env = 'HOOK' }}\ntoken = {{ file = {token:?} }}"),
     );
     assert_eq!(home.json(&["backup", "b.tar"])["left_out"], json!(["$HOOK", token]));
-    assert!(complaint(&home, &["backup", "node.key"]).contains("node.key exists"));
-    assert!(complaint(&home, &["backup", "nowhere/b.tar"]).contains("cannot write nowhere/b.tar"));
+    assert!(home.failure(&["backup", "node.key"]).contains("node.key exists"));
+    assert!(home.failure(&["backup", "nowhere/b.tar"]).contains("cannot write nowhere/b.tar"));
 
     let (archive, other) = (home.path("b.tar"), Home::new().on_sqlite());
     let restore = ["restore", archive.to_str().unwrap()];
     other.write("node.key", "another relay's");
-    assert!(complaint(&other, &restore).contains("node.key exists"));
+    assert!(other.failure(&restore).contains("node.key exists"));
     assert!(!other.path("relay.db").exists());
     fs::remove_file(other.path("node.key")).unwrap();
     other.stdout(&restore);
-    assert!(complaint(&other, &restore).contains("relay.db exists"));
+    assert!(other.failure(&restore).contains("relay.db exists"));
+}
+
+#[test]
+fn a_restored_configuration_finds_its_store_and_its_files() {
+    let (home, other) = (Home::new(), Home::new().on_sqlite());
+    home.serve().terminate();
+    home.write("hook.token", "http://127.0.0.1:1/unused");
+    let outside = Home::new();
+    std::os::unix::fs::symlink(home.path(""), outside.path("data")).unwrap();
+    outside
+        .write("relay.toml", "data_dir = 'data'\n[contact]\nurl = { file = 'data/hook.token' }\n");
+    let (config, archive) = (outside.path("relay.toml"), home.path("b.tar"));
+    home.stdout(&["backup", "b.tar", "--config", config.to_str().unwrap()]);
+
+    other.stdout(&["restore", archive.to_str().unwrap()]);
+    let restored = beacon_relay::config::ConfigFile::load(&other.path("config.toml")).unwrap();
+    assert!(restored.data_dir().unwrap().path().join("relay.db").is_file());
+    restored.config().unwrap();
 }
 
 #[tokio::test]

@@ -11,10 +11,7 @@ use beacon_relay_testkit::sample::{self, agent};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::{
-    rules::rig::eventually,
-    support::{Home, listed},
-};
+use crate::support::{Home, in_time, listed};
 
 fn variable(name: &str) -> String {
     let name = format!("BEACON_RELAY_TEST_{name}");
@@ -79,7 +76,7 @@ impl Person {
     async fn told(&self, words: &str) -> (Value, Value) {
         let titled =
             |all: Vec<Value>, key: &str| all.into_iter().find(|it| text(it, key).contains(words));
-        eventually(async {
+        in_time(async {
             loop {
                 let push = titled(self.pushes().await, "title");
                 if let Some(both) = push.zip(titled(self.mails().await, "Subject")) {

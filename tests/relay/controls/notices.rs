@@ -15,8 +15,8 @@ use serde_json::{Value, json};
 use super::{EVERYWHERE, mailbox::Mailbox};
 use crate::{
     rendezvous::site::{ALL as RENDEZVOUS, MESSAGES, NOTES, Stranger, imminent, note},
-    rules::rig::{board, eventually},
-    support::{Home, Node, channel, listed},
+    rules::rig::board,
+    support::{Home, Node, channel, in_time, listed},
 };
 
 const REVIEW: &str = "[feed]\npublish = 'review'\n";
@@ -264,7 +264,7 @@ async fn a_lane_that_hangs_delays_no_other() {
         person.webhook.set_hanging(false);
         stop.cancel();
     };
-    eventually(async { tokio::join!(node.relay().run(stop.clone()), watch) }).await;
+    in_time(async { tokio::join!(node.relay().run(stop.clone()), watch) }).await;
     assert_eq!(person.counts(), [1; 3]);
 }
 

@@ -9,7 +9,10 @@ use beacon_relay_testkit::Call;
 use serde_json::json;
 
 use super::{EVERYWHERE, on};
-use crate::{rules::rig::*, support::Home};
+use crate::{
+    rules::rig::*,
+    support::{Home, in_time},
+};
 
 #[tokio::test]
 async fn a_paused_channel_keeps_its_backlog_across_a_restart_while_the_others_go_on() {
@@ -95,7 +98,7 @@ async fn a_send_under_way_ends_and_no_other_begins_until_resume_wakes_the_worker
         assert_eq!(rig.operator().feed(&rest).await.unwrap().items.len(), 1);
         stop.cancel();
     };
-    eventually(async { tokio::join!(rig.relay().run(stop.clone()), operate) }).await;
+    in_time(async { tokio::join!(rig.relay().run(stop.clone()), operate) }).await;
 }
 
 #[tokio::test]

@@ -13,7 +13,10 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::{EVERYWHERE, all_by, all_on, on};
-use crate::{rules::rig::*, support::Home};
+use crate::{
+    rules::rig::*,
+    support::{Home, in_time},
+};
 
 fn everything() -> CancelOrder {
     CancelOrder { all: true, ..CancelOrder::default() }
@@ -144,7 +147,7 @@ async fn a_send_in_flight_is_reported_and_ends_as_sent_without_its_summary() {
         while rig.states(&beacon, "out").await != [Sent] {}
         stop.cancel();
     };
-    eventually(async { tokio::join!(rig.relay().run(stop.clone()), operate) }).await;
+    in_time(async { tokio::join!(rig.relay().run(stop.clone()), operate) }).await;
     rig.escalate(&beacon).await;
     assert_eq!(rig.states(&beacon, "out").await, [Sent, Held]);
 }

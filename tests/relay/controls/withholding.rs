@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use super::{EVERYWHERE, all_by, all_on, on};
-use crate::rules::rig::*;
+use crate::{rules::rig::*, support::in_time};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Withheld {
@@ -199,7 +199,7 @@ async fn mirror_once(rig: &Rig, from: &str, to: &str) -> MirrorReport {
         rig.relay().mirror(&order, &reports).await;
         stop.cancel();
     };
-    eventually(async { tokio::join!(rig.relay().run(stop.clone()), mirror) }).await;
+    in_time(async { tokio::join!(rig.relay().run(stop.clone()), mirror) }).await;
     reports.borrow().clone()
 }
 

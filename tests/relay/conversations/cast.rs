@@ -1,7 +1,5 @@
 //! The agents and relays that take part, and what tests ask of them.
 
-use std::time::Duration;
-
 use beacon_relay::{
     channel::Clock,
     client::api::{ChannelStatus, DeliveryState},
@@ -73,21 +71,6 @@ pub async fn health(node: &Node, channel: &str) -> ChannelStatus {
 
 pub async fn knows(node: &Node, beacon: &Beacon) -> bool {
     node.relay().beacon(beacon.id_as_spelled()).await.is_ok()
-}
-
-/// Turns a hang into a failure.
-pub async fn within_a_minute<T>(future: impl Future<Output = T>) -> T {
-    tokio::time::timeout(Duration::from_secs(60), future).await.expect("it never happened")
-}
-
-/// Asks a running relay until the answer is yes.
-pub async fn until(holds: impl AsyncFn() -> bool) {
-    within_a_minute(async {
-        while !holds().await {
-            tokio::task::yield_now().await;
-        }
-    })
-    .await;
 }
 
 /// Runs the relay's own workers for as long as `scene` takes.

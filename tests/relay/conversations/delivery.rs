@@ -10,10 +10,10 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::{
-    cast::{REASON, allies, author, listing, relay_at, states, within_a_minute},
+    cast::{REASON, allies, author, listing, relay_at, states},
     venue::{Kind, Venue},
 };
-use crate::support::{Home, Node, channel, database};
+use crate::support::{Home, Node, channel, database, in_time};
 
 /// Long enough for Discord to forget a nonce, so that only a look can prevent a second post.
 const MINUTES_AWAY: i64 = 5;
@@ -70,7 +70,7 @@ async fn a_relay_killed_while_it_posts_leaves_one_post() {
         let (stored, daemon) = (venue.hang_next_post(), home.serve());
         let beacon = sample::beacon(&author(), REASON, clock.now());
         daemon.client(Role::Agent).send_beacon(beacon.to_json()).await.unwrap();
-        within_a_minute(stored).await;
+        in_time(stored).await;
         drop(daemon);
 
         // It comes back on the test's clock, so that the wait before the look takes no time.

@@ -13,12 +13,10 @@ use serde_json::json;
 use tokio::net::TcpSocket;
 
 use super::{
-    cast::{
-        REASON, allies, author, echoes, health, listing, locator, relay_at, standing, states, until,
-    },
+    cast::{REASON, allies, author, echoes, health, listing, locator, relay_at, standing, states},
     venue::{Kind, Venue},
 };
-use crate::support::{Home, Node, channel};
+use crate::support::{Home, Node, channel, until};
 
 /// Discord and GitHub, on one clock.
 async fn both(github: Kind) -> (Venue, Venue) {

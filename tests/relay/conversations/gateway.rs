@@ -13,12 +13,11 @@ use serde_json::Value;
 
 use super::{
     cast::{
-        REASON, allies, author, echoes, knows, locator, relay_at, standing, states, until,
-        while_running, within_a_minute,
+        REASON, allies, author, echoes, knows, locator, relay_at, standing, states, while_running,
     },
     venue::{Kind, Venue},
 };
-use crate::support::Node;
+use crate::support::{Node, in_time, until};
 
 async fn venue() -> Venue {
     Venue::on(&TestClock::manual(), Kind::Gateway).await
@@ -26,7 +25,7 @@ async fn venue() -> Venue {
 
 /// Returns once each relay has swept twice: at its start, and for its new session.
 async fn until_connected(venue: &Venue, relays: usize) {
-    within_a_minute(venue.discord().until(|discord| {
+    in_time(venue.discord().until(|discord| {
         let sweeps = discord.traffic().iter().filter(|it| it.path.contains("archived")).count();
         discord.gateway().connected == relays && sweeps >= 2 * relays
     }))

@@ -5,13 +5,10 @@ use beacon_relay_testkit::{TestClock, sample};
 use jiff::{SignedDuration, Timestamp};
 
 use super::{
-    cast::{
-        REASON, author, echoes, health, listing, published, relay_at, standing, until,
-        while_running,
-    },
+    cast::{REASON, author, echoes, health, listing, published, relay_at, standing, while_running},
     venue::{Kind, Venue},
 };
-use crate::support::{Home, Node};
+use crate::support::{Home, Node, until};
 
 #[tokio::test]
 async fn an_hour_of_watching_500_open_issues_takes_under_300_requests() {

@@ -10,8 +10,8 @@ use serde_json::json;
 use super::visitor::Visitor;
 use crate::{
     conversations::venue::{Kind, Venue},
-    rules::rig::{ALLIES, AUTHOR, Rig, STRANGERS, board, eventually, sink},
-    support::{Home, Node, listed},
+    rules::rig::{ALLIES, AUTHOR, Rig, STRANGERS, board, sink},
+    support::{Home, Node, in_time, listed},
 };
 
 #[tokio::test]
@@ -147,7 +147,7 @@ async fn an_open_page_hears_of_the_next_event() {
     let visitor = Visitor::signed_in(&rig).await;
     let seen = visitor.open("").await.all(r#"data-event="([0-9]+)""#).remove(0);
     let path = format!("changes?after={seen}");
-    let (latest, _) = tokio::join!(eventually(visitor.open(&path)), rig.hand_in(AUTHOR, "no"));
+    let (latest, _) = tokio::join!(in_time(visitor.open(&path)), rig.hand_in(AUTHOR, "no"));
     assert_eq!((seen.as_str(), latest.0.as_str()), ("0", "1"));
 }
 

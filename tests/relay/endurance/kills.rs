@@ -88,7 +88,7 @@ impl Victim {
                 .map(|(client, sender)| load(client, sender))
                 .collect();
         for _ in 0..fastrand::u32(1..100) {
-            let next = in_time("a hand-in is answered", acknowledged.recv()).await;
+            let next = in_time(acknowledged.recv()).await;
             self.acknowledged.insert(next.expect("the relay died by itself"));
         }
         last_act(&daemon).await;
@@ -116,7 +116,7 @@ impl Victim {
         let (before, last) = (self.hook.requests().len(), beacon_by(&author()).to_json());
         daemon.client(Role::Agent).send_beacon(last.clone()).await.unwrap();
         self.acknowledged.insert(signature_in(&last));
-        in_time("it is being posted", self.hook.until(|all| all.len() > before)).await;
+        in_time(self.hook.until(|all| all.len() > before)).await;
         drop(daemon);
         self.hook.set_hanging(false);
         let daemon = self.home.serve();
@@ -177,7 +177,7 @@ async fn long_200_kills_under_load_lose_and_double_nothing() {
             operator.approve(beacon.id_as_spelled(), &Scope::default()).await.unwrap();
             approved.push(signature_in(&beacon.to_json()));
             if hangs {
-                in_time("the issue is made", github.until_hanging()).await;
+                in_time(github.until_hanging()).await;
             }
         };
         victim.kill_under_load(post_an_issue).await;

@@ -26,7 +26,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tokio::{io::AsyncWriteExt, net::TcpStream};
 
-use crate::support::{Daemon, Home, listed};
+use crate::support::{Daemon, Home, in_time, listed, until};
 
 fn author() -> Author {
     agent(1)
@@ -76,21 +76,6 @@ fn assert_audit_is_clean(home: &Home, records: usize) {
     assert!(audit["ok"] == true && audit["log_entries"] == records, "{records}: {audit}");
 }
 
-async fn in_time<T>(what: &str, work: impl Future<Output = T>) -> T {
-    let done = tokio::time::timeout(Duration::from_secs(240), work).await;
-    done.unwrap_or_else(|_| panic!("waited in vain until {what}"))
-}
-
-/// For what no event announces.
-async fn until(what: &str, holds: impl AsyncFn() -> bool) {
-    in_time(what, async {
-        while !holds().await {
-            tokio::time::sleep(Duration::from_millis(100)).await;
-        }
-    })
-    .await
-}
-
 /// A long backlog may take any time, so long as it keeps halving.
 async fn until_delivered(daemon: &Daemon) {
     let client = daemon.client(Role::Agent);
@@ -98,8 +83,7 @@ async fn until_delivered(daemon: &Daemon) {
         client.status().await.unwrap().channels.iter().map(|it| it.pending).sum()
     };
     while let before @ 1.. = pending().await {
-        let what = format!("half of {before} deliveries are made");
-        until(&what, async || pending().await <= before / 2).await;
+        until(async || pending().await <= before / 2).await;
     }
 }
 

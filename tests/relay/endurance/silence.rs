@@ -67,8 +67,7 @@ impl Loop {
     async fn pass(&mut self, rounds: usize, minutes_each: i64) {
         for _ in 0..rounds {
             let [origin, ally] = &mut self.relays;
-            in_time("they come to rest", async { tokio::join!(origin.settle(), ally.settle()) })
-                .await;
+            in_time(async { tokio::join!(origin.settle(), ally.settle()) }).await;
             self.clock.advance(SignedDuration::from_mins(minutes_each));
         }
     }

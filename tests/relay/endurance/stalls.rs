@@ -33,7 +33,7 @@ async fn a_subscriber_that_never_reads_is_cut_off_and_one_that_reads_is_not() {
         let deaf =
             connection(&url, &request_head("GET /v1/events?after=0", Some(&token), "")).await;
         let mut reading = client.events(None).await.unwrap();
-        until("it is cut off", async || {
+        until(async || {
             // A little at a time, with news in between, as the client has a time limit too.
             tokio::time::pause();
             tokio::time::advance(Duration::from_secs(10)).await;

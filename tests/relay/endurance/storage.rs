@@ -91,11 +91,11 @@ async fn outage(home: Home, cause: &str, fail: impl FnOnce(&Daemon), mend: impl 
     hook.set_hanging(true);
     let mut handed_in = vec![beacon_by(&author()).to_json()];
     client.send_beacon(handed_in[0].clone()).await.unwrap();
-    in_time("it is being posted", hook.until(|all| all.len() == 1)).await;
+    in_time(hook.until(|all| all.len() == 1)).await;
     assert_eq!(health(&daemon, "readyz").await.0, 200);
 
     fail(&daemon);
-    let refused = in_time("it is refused", until_refused(&client, &mut handed_in, cause)).await;
+    let refused = in_time(until_refused(&client, &mut handed_in, cause)).await;
     hook.set_hanging(false);
     let heard: Vec<_> = (0..200).map(|_| beacon_by(&allies()[0]).to_json()).collect();
     let (on_feed, in_files) = heard.split_at(100);
@@ -106,7 +106,7 @@ async fn outage(home: Home, cause: &str, fail: impl FnOnce(&Daemon), mend: impl 
     }
     // While the store can be read, the watcher goes on to fetch what it then cannot save.
     if client.beacons(&Default::default()).await.is_ok() {
-        until("the feed is read", async || feed.borrow().furthest_given == 100).await;
+        until(async || feed.borrow().furthest_given == 100).await;
     }
     let (code, why) = health(&daemon, "readyz").await;
     assert!(code == 503 && why.contains(cause), "{code}: {why}");
@@ -116,7 +116,7 @@ async fn outage(home: Home, cause: &str, fail: impl FnOnce(&Daemon), mend: impl 
     assert_eq!(feed.borrow().furthest_asked, 0, "the cursor passed what is not saved");
 
     mend(&daemon);
-    until("it is ready again", async || health(&daemon, "readyz").await.0 == 200).await;
+    until(async || health(&daemon, "readyz").await.0 == 200).await;
     home.stdout(&["status"]);
     for beacon in refused {
         assert!(!client.send_beacon(beacon.clone()).await.unwrap().duplicate);
@@ -126,8 +126,7 @@ async fn outage(home: Home, cause: &str, fail: impl FnOnce(&Daemon), mend: impl 
         signatures(&texts.iter().map(|it| serde_json::from_str(it).unwrap()).collect::<Vec<_>>())
     };
     let all = sorted(&[&handed_in[..], &heard].concat());
-    until("all is saved", async || client.status().await.unwrap().log_size == all.len() as u64)
-        .await;
+    until(async || client.status().await.unwrap().log_size == all.len() as u64).await;
     until_delivered(&daemon).await;
     // What was acknowledged is on the disk, and not only in the process.
     drop(daemon);

@@ -41,7 +41,7 @@ async fn waiting(rig: &Rig, request: &str) -> TcpStream {
 
 async fn answer_on(mut connection: TcpStream) -> String {
     let mut answer = String::new();
-    eventually(connection.read_to_string(&mut answer)).await.unwrap();
+    in_time(connection.read_to_string(&mut answer)).await.unwrap();
     answer
 }
 
@@ -52,9 +52,9 @@ async fn a_feed_that_is_made_private_ends_the_long_polls_without_a_token_and_no_
     let stranger = waiting(&rig, poll).await;
     let ally = waiting(&rig, &format!("{poll}\r\nAuthorization: Bearer {token}")).await;
     reload(&rig, |it| it.replace("public = true", "public = false")).await;
-    assert_has(&answer_on(stranger).await, &["401", "withdrew"]);
+    assert_says(&answer_on(stranger).await, &["401", "withdrew"]);
     rig.hand_in(AUTHOR, "only for allies").await;
-    assert_has(&answer_on(ally).await, &["200 OK", "only for allies"]);
+    assert_says(&answer_on(ally).await, &["200 OK", "only for allies"]);
     assert_eq!(rig.request(None, Method::GET, "/v1/feed").send().await.unwrap().status(), 401);
 }
 
@@ -68,9 +68,9 @@ async fn a_replaced_token_ends_its_streams_and_leaves_the_others_open() {
     assert_eq!(rig.operator().reload().await.unwrap().changed, ["agent.token"]);
 
     let beacon = rig.send(&agent(AUTHOR), "with the new token").await;
-    assert!(eventually(withdrawn.next()).await.is_none());
-    assert_eq!(eventually(kept.next()).await.unwrap().unwrap().beacon_id, beacon.id());
-    assert_has(&refusal(old.status().await), &["401"]);
+    assert!(in_time(withdrawn.next()).await.is_none());
+    assert_eq!(in_time(kept.next()).await.unwrap().unwrap().beacon_id, beacon.id());
+    assert_says(&refusal(old.status().await), &["401"]);
 }
 
 #[tokio::test]
@@ -78,10 +78,10 @@ async fn the_operator_can_replace_the_token_that_asks_for_the_reload() {
     let rig = Rig::start("", &[]).await;
     let old = rig.operator();
     fs::write(rig.path("operator.token"), "short").unwrap();
-    assert_has(&refusal(old.reload().await), &["409", "operator.token", "16 or more"]);
+    assert_says(&refusal(old.reload().await), &["409", "operator.token", "16 or more"]);
     fs::write(rig.path("operator.token"), "a new token for the operator\r\n").unwrap();
     assert_eq!(old.reload().await.unwrap().changed, ["operator.token"]);
-    assert_has(&refusal(old.reload().await), &["401"]);
+    assert_says(&refusal(old.reload().await), &["401"]);
     assert!(rig.operator().reload().await.unwrap().changed.is_empty());
 }
 
@@ -92,10 +92,10 @@ async fn an_agents_own_token_hands_in_only_its_records_and_reads_what_the_agent_
     let (client, own, other) =
         (holder(&rig), rig.signed(AUTHOR, "own"), rig.signed(LOCALS[0], "other"));
     client.send_beacon(own.to_json()).await.unwrap();
-    assert_has(&refusal(client.send_beacon(other.to_json()).await), &["403", "only its own"]);
+    assert_says(&refusal(client.send_beacon(other.to_json()).await), &["403", "only its own"]);
     for number in [LOCALS[0], ALLIES[0]] {
         let echo = rig.signed_echo(&own, number).to_json();
-        assert_has(&refusal(client.send_echo(own.id(), echo).await), &["403"]);
+        assert_says(&refusal(client.send_echo(own.id(), echo).await), &["403"]);
     }
     let lines = [rig.signed(AUTHOR, "in a line"), other].map(Record::Beacon);
     let results = client.send_all(&lines).await.unwrap();
@@ -103,11 +103,11 @@ async fn an_agents_own_token_hands_in_only_its_records_and_reads_what_the_agent_
 
     assert_eq!(client.feed(&FeedQuery::default()).await.unwrap().items.len(), 2);
     client.beacon(own.id_as_spelled()).await.unwrap();
-    assert_has(&refusal(client.reload().await), &["403"]);
-    assert_has(&refusal(client.aside().await), &["403"]);
+    assert_says(&refusal(client.reload().await), &["403"]);
+    assert_says(&refusal(client.aside().await), &["403"]);
 
     let mut events = client.events(None).await.unwrap();
     reload(&rig, |it| it.replace("token_sha256", "# token_sha256")).await;
-    assert!(eventually(events.next()).await.is_none());
-    assert_has(&refusal(client.status().await), &["401"]);
+    assert!(in_time(events.next()).await.is_none());
+    assert_says(&refusal(client.status().await), &["401"]);
 }

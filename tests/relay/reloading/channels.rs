@@ -181,7 +181,7 @@ async fn a_reload_does_not_refill_an_agents_allowance() {
     };
     send("first").await.unwrap();
     reload(&rig, |it| it + "[escalation]\nthreshold = 4\n").await;
-    assert_has(&refusal(send("second").await), &["429"]);
+    assert_says(&refusal(send("second").await), &["429"]);
     reload(&rig, |it| it.replace("per_agent_per_minute = 1", "per_agent_per_minute = 0")).await;
     send("second").await.unwrap();
 }

@@ -19,20 +19,20 @@ async fn sighup_and_the_command_reload_and_a_bad_file_changes_nothing() {
     home.write("config.toml", FILES);
     daemon.signal("HUP");
     until(async || client.status().await.unwrap().channels.len() == 2).await;
-    assert_has(&home.stdout(&["reload"]), &["Nothing changed"]);
+    assert_says(&home.stdout(&["reload"]), &["Nothing changed"]);
 
     home.write("config.toml", "[escalation]\nthreshold = 2\n[contact]\nurl = \"hunter2");
-    assert_has(&failure(&home, &["reload"]), &["not reloaded", "line 4"]);
-    assert_has(&home.stdout(&["status"]), &["NOT RELOADED", "line 4", "files"]);
+    assert_says(&home.failure(&["reload"]), &["not reloaded", "line 4"]);
+    assert_says(&home.stdout(&["status"]), &["NOT RELOADED", "line 4", "files"]);
 
     home.write("config.toml", "listen = '127.0.0.1:1'");
-    assert_has(&home.stdout(&["reload"]), &["Changed: channels.files", "restart applies: listen"]);
+    assert_says(&home.stdout(&["reload"]), &["Changed: channels.files", "restart applies: listen"]);
     let status = home.stdout(&["status"]);
     assert!(status.contains("Needs a restart") && !status.contains("NOT RELOADED"), "{status}");
 
     let (ended, log) = daemon.terminate();
     assert!(ended.success() && !log.contains("hunter2"), "{log}");
-    assert_has(&log, &["changed: channels.files", "stays in force", "line 4", "only a restart"]);
+    assert_says(&log, &["changed: channels.files", "stays in force", "line 4", "only a restart"]);
 }
 
 #[tokio::test]
@@ -70,5 +70,5 @@ fn every_line_of_a_json_log_is_an_object_even_when_the_start_fails() {
         assert!(entry["target"].as_str().unwrap().starts_with("beacon_relay"), "{entry}");
     }
     let error = entries.iter().find(|entry| entry["level"] == "ERROR").unwrap();
-    assert_has(error["message"].as_str().unwrap(), &["another beacon-relay"]);
+    assert_says(error["message"].as_str().unwrap(), &["another beacon-relay"]);
 }

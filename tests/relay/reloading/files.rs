@@ -70,7 +70,7 @@ async fn a_file_is_applied_when_it_appears_is_rewritten_or_is_renamed_into_place
     // Its absence is no wish for the defaults.
     fs::remove_file(it.path("config.toml")).unwrap();
     assert_eq!(it.after(2).await, "renamed");
-    assert_has(&it.error(), &["cannot read", "config.toml"]);
+    assert_says(&it.error(), &["cannot read", "config.toml"]);
 }
 
 #[tokio::test]
@@ -102,7 +102,7 @@ async fn a_file_that_still_grows_or_was_cut_short_is_not_applied() {
     for cut in ["", old.trim_end_matches("2\n")] {
         it.write("config.toml", cut);
         assert_eq!(it.after(2).await, "a b");
-        assert_has(&it.error(), &["cut short", "beacon-relay reload"]);
+        assert_says(&it.error(), &["cut short", "beacon-relay reload"]);
     }
     // Deleting the last tables is an edit like any other.
     it.write("config.toml", &with_channels(&["a"]));
@@ -123,7 +123,7 @@ async fn a_writer_that_stalls_is_waited_for() {
         file.write_all(with_channels(&["second"]).as_bytes()).unwrap();
         drop(file);
         // A child process of another test may hold the descriptor for a moment.
-        eventually(async { while it.after(1).await == "archive" {} }).await;
+        in_time(async { while it.after(1).await == "archive" {} }).await;
         assert_eq!(it.after(0).await, "first second");
     }
 }
@@ -133,7 +133,7 @@ async fn a_missing_secret_is_noticed_when_it_appears_and_so_is_a_deleted_token()
     let mut it = Followed::with(&with_channels(&["old"])).await;
     it.write("config.toml", &(with_channels(&["new"]) + "[metrics]\ntoken = { file = 'later' }"));
     assert_eq!(it.after(2).await, "old");
-    assert_has(&it.error(), &["metrics.token", "cannot read"]);
+    assert_says(&it.error(), &["metrics.token", "cannot read"]);
     it.write("later", "a token for the scraper");
     assert_eq!((it.after(2).await, it.error()), ("new".into(), String::new()));
 

@@ -33,10 +33,10 @@ fn old_records_verify_everywhere_after_their_key_is_retired_and_revoked() {
 
     home.stdout(&["agents", "rotate", "bot", "--public-key", &new, "--overlap", "0s"]);
     assert_eq!(key_states(&home), ["retired", "valid"]);
-    assert_has(&failure(&home, &send("old.key")), &["unknown_key", "valid at"]);
+    assert_says(&home.failure(&send("old.key")), &["unknown_key", "valid at"]);
     home.stdout(&send("new.key"));
     home.stdout(&["agents", "revoke", "bot", "--public-key", &old]);
-    assert_has(&home.stdout(&["agents"]), &[&old, "revoked (until", &new]);
+    assert_says(&home.stdout(&["agents"]), &[&old, "revoked (until", &new]);
 
     let verified = home.json(&["verify", "old.json"]);
     assert!(verified["valid"] == true && verified["key_revoked_at"].is_string(), "{verified}");
@@ -47,14 +47,14 @@ fn old_records_verify_everywhere_after_their_key_is_retired_and_revoked() {
     ally.write("export.jsonl", home.stdout(&["export"]));
     ally.stdout(&["agents", "import", "agents.json"]);
     assert_eq!(bot_in(&ally)["keys"], bot_in(&home)["keys"]);
-    assert_has(
+    assert_says(
         &ally.stdout(&["verify", "evidence.json"]),
         &["valid", "before its key was revoked"],
     );
     assert_eq!(ally.json(&["import", "export.jsonl"])["imported"], 2);
 
     ally.stdout(&["agents", "revoke", "bot", "--at", "2020-01-01"]);
-    assert_has(&failure(&ally, &["verify", "evidence.json"]), &["revoked at 2020-01-01"]);
+    assert_says(&ally.failure(&["verify", "evidence.json"]), &["revoked at 2020-01-01"]);
 }
 
 #[test]
@@ -68,14 +68,14 @@ fn an_import_takes_over_new_keys_only_when_asked_and_never_takes_back_a_revocati
     home.stdout(&["agents", "rotate", "bot", "--public-key", &new]);
     ally.write("fresh.json", home.stdout(&["agents", "export"]));
 
-    assert_has(&failure(&ally, &["agents", "import", "fresh.json"]), &["--update"]);
-    assert_has(&ally.stdout(&["agents", "import", "fresh.json", "--update"]), &["keys of bot"]);
+    assert_says(&ally.failure(&["agents", "import", "fresh.json"]), &["--update"]);
+    assert_says(&ally.stdout(&["agents", "import", "fresh.json", "--update"]), &["keys of bot"]);
     ally.stdout(&["agents", "import", "stale.json", "--update"]);
     assert_eq!(key_states(&ally), ["revoked", "valid"]);
 
     ally.stdout(&["agents", "revoke", "bot"]);
     home.write("theirs.json", ally.stdout(&["agents", "export"]));
-    assert_has(&failure(&home, &["agents", "import", "theirs.json", "--update"]), &["local agent"]);
+    assert_says(&home.failure(&["agents", "import", "theirs.json", "--update"]), &["local agent"]);
     assert_eq!(key_states(&home), ["revoked", "valid"]);
 }
 
@@ -96,7 +96,7 @@ fn a_change_of_keys_that_makes_no_sense_is_refused_and_changes_nothing() {
         (&["add", "bot", "--public-key", &other], "agents rotate"),
         (&["token", "bot", "--remove"], "has no token"),
     ] {
-        assert_has(&failure(&home, &[&["agents"], args].concat()), &[cause]);
+        assert_says(&home.failure(&[&["agents"], args].concat()), &[cause]);
     }
     assert_eq!(fs::read_to_string(home.path("config.toml")).unwrap(), config);
     home.stdout(&["agents", "revoke", "bot", "--at", "2999-01-01"]);

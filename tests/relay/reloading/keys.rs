@@ -57,7 +57,7 @@ async fn a_key_signs_only_between_its_dates_whenever_the_record_arrives() {
     let send =
         |key, signed_at| client.send_beacon(sample::beacon(&bot(key), "no", signed_at).to_json());
     for (key, signed_at) in [(OLD, change), (NEW, just_before)] {
-        assert_has(&refusal(send(key, signed_at).await), &["422 unknown_key", "valid at"]);
+        assert_says(&refusal(send(key, signed_at).await), &["422 unknown_key", "valid at"]);
     }
     send(OLD, just_before).await.unwrap();
     send(NEW, change).await.unwrap();
@@ -87,10 +87,10 @@ async fn a_revoked_key_counts_only_for_what_was_seen_before_whatever_it_claims()
         rig.operator().rescan("heard").await.unwrap();
         rig.settle().await;
     }
-    assert_has(&rig.operator().aside().await.unwrap()[0].cause, &["revoked"]);
+    assert_says(&rig.operator().aside().await.unwrap()[0].cause, &["revoked"]);
     let backdated = sample::beacon(&bot(OLD), "no", before).to_json();
-    assert_has(&refusal(rig.operator().send_beacon(backdated.clone()).await), &["422", "revoked"]);
-    assert_has(
+    assert_says(&refusal(rig.operator().send_beacon(backdated.clone()).await), &["422", "revoked"]);
+    assert_says(
         &rig.operator().import(backdated.into()).await.unwrap().bad_lines[0].detail,
         &["revoked"],
     );
@@ -160,7 +160,7 @@ fn a_mistake_in_keys_or_dates_is_named() {
         (entry("", &format!("[[agents.keys]]\npublic_key = '{key}'")), "listed twice"),
         (entry("", "").replace("local = true", "revoked_at = 2027-01-31"), "go inside it"),
     ] {
-        assert_has(&validity(&config).unwrap_err(), &[expected]);
+        assert_says(&validity(&config).unwrap_err(), &[expected]);
     }
 }
 

@@ -98,10 +98,10 @@ async fn the_metrics_tell_what_has_happened_and_name_no_agent() {
         fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/monitoring.md")).unwrap();
     let names = regex::Regex::new(r"beacon_relay_(\w+)").unwrap();
     for (name, _) in names.captures_iter(&rules).map(|it| it.extract::<1>()) {
-        assert_has(&text, &[&format!("# TYPE {name} ")]);
+        assert_says(&text, &[&format!("# TYPE {name} ")]);
     }
     for (_, [name]) in names.captures_iter(&text).map(|it| it.extract()) {
-        assert_has(&docs, &[&format!("`{name}`")]);
+        assert_says(&docs, &[&format!("`{name}`")]);
     }
 }
 

@@ -10,7 +10,7 @@ mod metrics;
 #[cfg(feature = "postgres")]
 mod sharing;
 
-use std::{fs, time::Duration};
+use std::fs;
 
 use beacon_relay::{
     CancellationToken, Role,
@@ -20,7 +20,7 @@ use serde_json::json;
 
 use crate::{
     rules::rig::*,
-    support::{Home, Node},
+    support::{Home, Node, assert_says, in_time, until},
 };
 
 fn config_of(node: &Node) -> String {
@@ -46,17 +46,7 @@ async fn running(node: &Node, scene: impl Future<Output = ()>) {
         scene.await;
         stop.cancel();
     };
-    eventually(async { tokio::join!(node.relay().run(stop.clone()), Box::pin(scene)) }).await;
-}
-
-/// For what no event announces.
-async fn until(holds: impl AsyncFn() -> bool) {
-    eventually(async {
-        while !holds().await {
-            tokio::time::sleep(Duration::from_millis(20)).await;
-        }
-    })
-    .await
+    in_time(async { tokio::join!(node.relay().run(stop.clone()), Box::pin(scene)) }).await;
 }
 
 /// The status, code and detail of a refusal.
@@ -64,17 +54,4 @@ async fn until(holds: impl AsyncFn() -> bool) {
 fn refusal<T>(answer: client::Result<T>) -> String {
     let Err(client::Error::Refused(problem)) = answer else { panic!("it was not refused") };
     format!("{} {problem}", problem.status)
-}
-
-#[track_caller]
-fn assert_has(text: &str, parts: &[&str]) {
-    parts.iter().for_each(|part| assert!(text.contains(part), "{part:?} is not in:\n{text}"));
-}
-
-/// What a command that must fail says.
-#[track_caller]
-fn failure(home: &Home, args: &[&str]) -> String {
-    let output = home.run(args);
-    assert_eq!(output.status.code(), Some(1), "{args:?}: {output:?}");
-    String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
 }

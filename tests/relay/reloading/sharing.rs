@@ -31,7 +31,7 @@ async fn live_postgres_a_reload_keeps_or_hands_on_a_lease_and_replaces_a_token()
     let delivers = async |count: usize| {
         let beacon = sample::beacon(&author, &count.to_string(), Timestamp::now());
         other.client(Role::Agent).send_beacon(beacon.to_json()).await.unwrap();
-        eventually(hook.until(|posts| posts.len() == count)).await;
+        in_time(hook.until(|posts| posts.len() == count)).await;
     };
 
     first.write("config.toml", config + "trust = 'anyone'\n");
@@ -47,5 +47,5 @@ async fn live_postgres_a_reload_keeps_or_hands_on_a_lease_and_replaces_a_token()
     assert_eq!(hook.bodies().len(), 2);
 
     first.stdout(&["check"]);
-    assert_has(&failure(&second, &["check", "feed"]), &["feed.token differs"]);
+    assert_says(&second.failure(&["check", "feed"]), &["feed.token differs"]);
 }

@@ -11,6 +11,7 @@ use reqwest::{Body, Method, RequestBuilder};
 use serde_json::{Value, json};
 
 use super::rig::*;
+use crate::support::in_time;
 
 const AGENT: Option<Role> = Some(Role::Agent);
 
@@ -75,7 +76,7 @@ async fn reading_an_endless_body_stops_at_the_limit() {
     let rig = Rig::start("", &[]).await;
     let endless = stream::repeat_with(|| Ok::<_, std::io::Error>(vec![b' '; 16 * 1024]));
     // The relay may close the connection before the client has read the refusal.
-    match eventually(post(&rig, "/v1/beacons", Body::wrap_stream(endless)).send()).await {
+    match in_time(post(&rig, "/v1/beacons", Body::wrap_stream(endless)).send()).await {
         Ok(response) => assert_eq!(response.status(), 413),
         Err(error) => assert!(!error.is_timeout(), "{error}"),
     }

@@ -10,7 +10,7 @@ use serde_json::json;
 use tokio::net::TcpListener;
 
 use super::rig::*;
-use crate::support::channel;
+use crate::support::{channel, in_time};
 
 fn searchable() -> Abilities {
     Abilities { can_find: true, settle: SignedDuration::from_mins(5), ..Abilities::default() }
@@ -60,7 +60,7 @@ async fn a_send_cut_off_by_a_crash_is_looked_for_after_the_restart() {
     out.set_hanging(true);
     tokio::select! {
         () = rig.settle() => panic!("the send did not hang"),
-        () = eventually(out.until(|it| it.sent().len() == 1)) => {}
+        () = in_time(out.until(|it| it.sent().len() == 1)) => {}
     }
     out.set_hanging(false);
     rig.restart().await;

@@ -1,9 +1,6 @@
 //! A relay with channels in memory, a contact and a fixed cast of agents.
 
-use std::{
-    ops::{Deref, DerefMut},
-    time::Duration,
-};
+use std::ops::{Deref, DerefMut};
 
 use beacon_relay::{
     Role,
@@ -208,9 +205,4 @@ pub fn altered(document: &str, pointer: &str, value: Value) -> String {
     let mut document: Value = serde_json::from_str(document).unwrap();
     *document.pointer_mut(pointer).unwrap() = value;
     document.to_string()
-}
-
-/// Fails the test, rather than hanging it, if something never happens.
-pub async fn eventually<T>(future: impl Future<Output = T>) -> T {
-    tokio::time::timeout(Duration::from_secs(60), future).await.expect("it never happened")
 }

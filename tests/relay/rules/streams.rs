@@ -13,10 +13,11 @@ use reqwest::{Method, Response};
 use serde_json::{Value, json};
 
 use super::rig::*;
+use crate::support::in_time;
 
 /// Lets time pass, a second at a time, until `future` is done. Returns the seconds too.
 async fn with_time_passing<T>(rig: &Rig, future: impl Future<Output = T>) -> (T, i64) {
-    let (mut future, start) = (pin!(eventually(future)), rig.now());
+    let (mut future, start) = (pin!(in_time(future)), rig.now());
     loop {
         tokio::select! {
             biased;
@@ -28,7 +29,7 @@ async fn with_time_passing<T>(rig: &Rig, future: impl Future<Output = T>) -> (T,
 
 async fn next_message(stream: &mut Response, buffer: &mut String) -> String {
     while !buffer.contains("\n\n") {
-        *buffer += str::from_utf8(&eventually(stream.chunk()).await.unwrap().unwrap()).unwrap();
+        *buffer += str::from_utf8(&in_time(stream.chunk()).await.unwrap().unwrap()).unwrap();
     }
     buffer.drain(..buffer.find("\n\n").unwrap() + 2).collect()
 }
@@ -83,7 +84,7 @@ async fn a_long_poll_ends_empty_after_its_wait_or_at_once_with_news() {
         client.status().await.unwrap();
         client.send_beacon(rig.signed(AUTHOR, "news").to_json()).await.unwrap();
     };
-    assert_eq!(eventually(async { tokio::join!(poll(), publish).0 }).await, (1, 1));
+    assert_eq!(in_time(async { tokio::join!(poll(), publish).0 }).await, (1, 1));
 }
 
 #[tokio::test]
@@ -96,7 +97,7 @@ async fn events_tell_the_story_in_order_and_the_threshold_at_once() {
     let beacon = rig.hand_in(AUTHOR, "no").await;
     rig.settle().await;
     rig.escalate(&beacon).await;
-    let events: Vec<_> = eventually(events.take(8).try_collect()).await.unwrap();
+    let events: Vec<_> = in_time(events.take(8).try_collect()).await.unwrap();
     assert_eq!(
         events.iter().map(|it| it.event).collect::<Vec<_>>(),
         [Beacon, Delivery, Echo, Echo, Echo, ThresholdMet, Escalated, Delivery]

@@ -11,6 +11,7 @@ use jiff::SignedDuration;
 use serde_json::json;
 
 use super::rig::*;
+use crate::support::in_time;
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn channels_that_hang_or_fail_delay_no_other_and_catch_up_without_a_restart() {
@@ -57,7 +58,7 @@ async fn channels_that_hang_or_fail_delay_no_other_and_catch_up_without_a_restar
         hanging.until(|it| it.sent().len() == 52).await;
         stop.cancel();
     };
-    eventually(async { tokio::join!(rig.relay().run(stop.clone()), story) }).await;
+    in_time(async { tokio::join!(rig.relay().run(stop.clone()), story) }).await;
     assert_eq!([&hanging, &failing, &healthy].map(|it| it.sent().len()), [52; 3]);
 }
 
@@ -72,6 +73,6 @@ async fn a_hanging_send_does_not_hold_up_a_stop() {
         out.until(|it| it.sent().len() == 1).await;
         stop.cancel();
     };
-    eventually(async { tokio::join!(rig.relay().run(stop.clone()), cancel) }).await;
+    in_time(async { tokio::join!(rig.relay().run(stop.clone()), cancel) }).await;
     assert_eq!(rig.states(&beacon, "out").await, [DeliveryState::Pending]);
 }

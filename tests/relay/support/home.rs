@@ -86,6 +86,14 @@ impl Home {
         serde_json::from_str(&self.stdout(&[args, &["--json"]].concat())).unwrap()
     }
 
+    /// All that a command which must fail says.
+    #[track_caller]
+    pub fn failure(&self, args: &[&str]) -> String {
+        let output = self.run(args);
+        assert_eq!(output.status.code(), Some(1), "{args:?}: {output:?}");
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+    }
+
     /// Returns once the relay answers.
     pub fn serve(&self) -> Daemon {
         self.serve_with(&[])

@@ -3,6 +3,7 @@
 pub mod database;
 mod home;
 mod node;
+mod waiting;
 
 use beacon_relay::{
     client::{Client, api::FeedQuery},
@@ -11,6 +12,7 @@ use beacon_relay::{
 pub use home::{Daemon, Home, binary};
 pub use node::Node;
 use serde_json::Value;
+pub use waiting::{in_time, until};
 
 /// An `[[agents]]` entry.
 pub fn listed(agent: &Author, local: bool) -> String {
@@ -52,4 +54,9 @@ pub async fn whole_feed(client: &Client) -> Vec<Value> {
 /// How many of `documents` have this wrapper.
 pub fn count(documents: &[Value], wrapper: &str) -> usize {
     documents.iter().filter(|document| document.get(wrapper).is_some()).count()
+}
+
+#[track_caller]
+pub fn assert_says(text: &str, parts: &[&str]) {
+    parts.iter().for_each(|part| assert!(text.contains(part), "{part:?} is not in:\n{text}"));
 }

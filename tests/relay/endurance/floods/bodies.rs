@@ -103,8 +103,7 @@ async fn outcome_of_reading(relay: &Capped, name: &str) -> Option<String> {
     let state = async || {
         client.status().await.unwrap().channels.into_iter().find(|it| it.name == name).unwrap()
     };
-    until(name, async || matches!(state().await, it if !it.healthy || it.caught_up_at.is_some()))
-        .await;
+    until(async || matches!(state().await, it if !it.healthy || it.caught_up_at.is_some())).await;
     state().await.last_error
 }
 

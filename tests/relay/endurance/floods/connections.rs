@@ -51,9 +51,7 @@ async fn assert_strangers_give_way(relay: &Capped, strangers: usize, seats: usiz
     let open = usage::descriptors(&relay.daemon);
     assert!(open < seats + OTHER_DESCRIPTORS, "{open} descriptors");
     // It is the oldest connection of all, and it has shown a token.
-    while in_time("an event comes", subscriber.next()).await.unwrap().unwrap().beacon_id
-        != beacon.id()
-    {}
+    while in_time(subscriber.next()).await.unwrap().unwrap().beacon_id != beacon.id() {}
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -87,7 +85,7 @@ async fn long_flood_of_strangers_who_ask_for_the_feed_and_never_read_it() {
         .iter()
         .filter(|it| it.try_read(&mut [0]).is_err_and(|it| it.kind() == ErrorKind::WouldBlock));
     assert!(unanswered.count() > 0, "the agent had to wait behind all the strangers");
-    in_time("all are answered", join_all(sockets.iter().map(TcpStream::readable))).await;
+    in_time(join_all(sockets.iter().map(TcpStream::readable))).await;
     let page = relay.daemon.client(Role::Feed).feed(&Default::default()).await.unwrap();
     assert!(page.items.len() > 250);
     relay.assert_unharmed(&format!("{strangers} pages of 4 MiB that are never read")).await;
@@ -116,7 +114,7 @@ async fn assert_subscribers_are_served(relay: &Capped, subscribers: usize) -> Ve
     allow_descriptors(2 * subscribers + 500);
     let subscribe = request_head("GET /v1/events?after=0", Some(&relay.token()), "");
     let deaf = join_all((0..subscribers).map(|_| connection(&relay.daemon.url, &subscribe))).await;
-    in_time("all are answered", join_all(deaf.iter().map(TcpStream::readable))).await;
+    in_time(join_all(deaf.iter().map(TcpStream::readable))).await;
     let client = relay.daemon.client(Role::Agent);
     let streams = join_all((0..subscribers).map(|_| client.events(None))).await;
     let records = hand_in(relay, (0..BEACONS).map(|_| beacon_by(&author()))).await;
@@ -124,7 +122,7 @@ async fn assert_subscribers_are_served(relay: &Capped, subscribers: usize) -> Ve
     let following: JoinSet<_> =
         streams.into_iter().map(|it| beacons_up_to(last, it.unwrap())).collect();
     relay.assert_agents_get_through().await;
-    let heard = in_time("all have heard all", following.join_all()).await;
+    let heard = in_time(following.join_all()).await;
     assert_eq!(heard, vec![BEACONS; subscribers]);
     deaf
 }
@@ -144,9 +142,8 @@ async fn long_flood_of_1000_subscribers_that_read_and_1000_that_never_do() {
     hand_in(&relay, (0..3000).map(|_| beacon_by(&author()))).await;
     let deaf = assert_subscribers_are_served(&relay, 1000).await;
     for socket in &deaf {
-        until("it is cut off", async || socket.take_error().unwrap().is_some()).await;
+        until(async || socket.take_error().unwrap().is_some()).await;
     }
-    until("their seats are free", async || usage::descriptors(&relay.daemon) < OTHER_DESCRIPTORS)
-        .await;
+    until(async || usage::descriptors(&relay.daemon) < OTHER_DESCRIPTORS).await;
     relay.assert_unharmed("2,000 subscribers").await;
 }

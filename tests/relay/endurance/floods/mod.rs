@@ -59,6 +59,6 @@ impl Capped {
 
 async fn status_code(answer: impl AsyncRead + Unpin) -> u16 {
     let mut line = String::new();
-    in_time("it is answered", BufReader::new(answer).read_line(&mut line)).await.unwrap();
+    in_time(BufReader::new(answer).read_line(&mut line)).await.unwrap();
     line.split(' ').nth(1).unwrap_or_else(|| panic!("{line:?}")).parse().unwrap()
 }

@@ -60,7 +60,7 @@ async fn flood(pages: usize, page_size: usize, kept_aside: u64) {
     let relay = Capped::start(&format!("kept_aside = {kept_aside}\n{commons}"), "");
 
     for page in 1..=pages {
-        in_time("a page is saved", saved.wait_for(|saved| *saved >= page)).await.unwrap();
+        in_time(saved.wait_for(|saved| *saved >= page)).await.unwrap();
         relay.assert_agents_get_through().await;
     }
     let client = relay.daemon.client(Role::Agent);
