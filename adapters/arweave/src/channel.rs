@@ -2,7 +2,7 @@
 
 use beacon_relay_channel::{
     Abilities, Attempt, BroadcastChannel, ChannelError, Finding, Format, Listen, Locator, Outgoing,
-    Page, Prepared, Result, async_trait,
+    Page, Prepared, Result, async_trait, http::excerpt,
 };
 use bytes::Bytes;
 use jiff::SignedDuration;
@@ -13,7 +13,6 @@ use crate::{
     id::SCHEME,
     listen::Listener,
     publisher::{Payer, Publisher},
-    service::{excerpt, passing},
     winston::Winston,
 };
 
@@ -82,7 +81,12 @@ impl BroadcastChannel for Arweave {
         let id = Id::from_locator(locator).ok_or_else(|| {
             ChannelError::refused("an Arweave locator is ar:// and an id of 43 characters")
         })?;
-        Ok(self.gateway.data(id).await.map_err(passing)?.map(|bytes| (Format::Json, bytes)))
+        Ok(self
+            .gateway
+            .data(id)
+            .await
+            .map_err(ChannelError::passing)?
+            .map(|bytes| (Format::Json, bytes)))
     }
 
     async fn listen(&self, request: &Listen) -> Result<Page> {

@@ -1,16 +1,12 @@
 //! Searches a gateway's GraphQL index.
 
-use beacon_relay_channel::{ChannelError, Result};
+use beacon_relay_channel::{ChannelError, Result, http::excerpt};
 use beacon_relay_protocol::Digest;
 use jiff::Timestamp;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use crate::{
-    Id,
-    service::{Service, excerpt},
-    tags,
-};
+use crate::{Id, service::Service, tags};
 
 const TIP: &str = "query Tip { found: blocks(first: 1, sort: HEIGHT_DESC) { edges { node { height timestamp } } } }";
 

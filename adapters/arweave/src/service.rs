@@ -66,18 +66,18 @@ impl Service {
         let body = http::read_body(response, limit).await.map_err(|it| self.named(it))?;
         // Other failures' pages may repeat the URL, which can hold a secret.
         if status == StatusCode::BAD_REQUEST {
-            error.message = format!("{error}: {}", excerpt(&String::from_utf8_lossy(&body)));
+            error.message = format!("{error}: {}", http::excerpt(&String::from_utf8_lossy(&body)));
         }
         Ok(Answer { status, body, error: self.named(error) })
     }
 
     /// The body of a successful answer, or `None` after a 404 or a 410.
     pub async fn look_up(&self, request: RequestBuilder) -> Result<Option<Bytes>> {
-        let answer = self.ask(request).await.map_err(passing)?;
+        let answer = self.ask(request).await.map_err(ChannelError::passing)?;
         match answer.status.as_u16() {
             200..300 => Ok(Some(answer.body)),
             404 | 410 => Ok(None),
-            _ => Err(passing(answer.error)),
+            _ => Err(answer.error.passing()),
         }
     }
 
@@ -107,19 +107,6 @@ impl Service {
     pub fn named(&self, error: ChannelError) -> ChannelError {
         ChannelError::new(error.fault, format!("{} {}: {error}", self.role, self.endpoint))
     }
-}
-
-/// A failed read posted nothing, and says nothing against the document being sent.
-pub fn passing(error: ChannelError) -> ChannelError {
-    match error.fault {
-        Fault::Unknown | Fault::Refused => ChannelError::retry(error.message),
-        _ => error,
-    }
-}
-
-/// A service's own words, as one short line.
-pub fn excerpt(text: &str) -> String {
-    text.trim().chars().take(200).map(|it| if it.is_control() { ' ' } else { it }).collect()
 }
 
 fn limits(endpoint: &Endpoint) -> &'static [Limit] {

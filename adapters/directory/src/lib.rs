@@ -29,6 +29,7 @@ struct Options {
 
 struct DirectoryChannel {
     path: Arc<Path>,
+    publishes: bool,
     watcher: Mutex<Watcher>,
 }
 
@@ -37,7 +38,7 @@ pub fn directory(setup: &Setup) -> Result<Arc<dyn BroadcastChannel>, OptionError
     let path = std::path::absolute(setup.base_dir.join(options.path));
     let path: Arc<Path> = path.map_err(|error| setup.error("path", error.to_string()))?.into();
     let watcher = Mutex::new(Watcher::new(path.clone(), setup.clock.clone()));
-    Ok(Arc::new(DirectoryChannel { path, watcher }))
+    Ok(Arc::new(DirectoryChannel { path, publishes: setup.publishes, watcher }))
 }
 
 #[async_trait]
@@ -47,15 +48,16 @@ impl BroadcastChannel for DirectoryChannel {
     }
 
     async fn check(&self) -> Result<Vec<String>> {
-        in_directory(&self.path, |directory| {
+        let publishes = self.publishes;
+        in_directory(&self.path, move |directory| {
             fs::create_dir_all(directory)?;
             fs::read_dir(directory)?;
-            let access = if tempfile::tempfile_in(directory).is_ok() {
-                "and written"
-            } else {
-                "but not written"
-            };
-            Ok(vec![format!("{} can be read {access}", directory.display())])
+            if publishes {
+                let failed = |cause| io::Error::other(format!("cannot be written: {cause}"));
+                tempfile::tempfile_in(directory).map_err(failed)?;
+            }
+            let access = if publishes { "read and written" } else { "read" };
+            Ok(vec![format!("{} can be {access}", directory.display())])
         })
         .await
     }

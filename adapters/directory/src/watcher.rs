@@ -2,6 +2,7 @@
 //!
 //! A scan goes by each file's change time, which `mv` and `cp -p` cannot backdate. The cursor's time
 //! moves only when a scan is fully read, so a missed notification delays a file and never loses it.
+//! That time follows the files' own, since a file server's clock may be behind this machine's.
 
 use std::{
     collections::BTreeSet,
@@ -10,6 +11,7 @@ use std::{
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     sync::Arc,
+    time::Instant,
 };
 
 use beacon_relay_channel::{Clock, Format, Item, Listen, Page, Progress, Result};
@@ -29,7 +31,6 @@ const OVERLAP_SECONDS: i64 = 2;
 /// How many names are kept at once. A larger scan goes through the directory several times.
 const PASS_FILES: usize = 32_768;
 const PAGE_FILES: usize = 512;
-const PAGE_BYTES: usize = 4 * 1024 * 1024;
 
 pub struct Watcher {
     directory: Arc<Path>,
@@ -43,13 +44,45 @@ pub struct Watcher {
     /// The last name of a pass that had no room for all.
     more_after: Option<PathBuf>,
     next_scan: Timestamp,
+    latest_change: LatestChange,
+}
+
+/// The latest change time that a scan met, and when it was first met.
+#[derive(Clone, Copy)]
+struct LatestChange {
+    second: i64,
+    met_at: Instant,
+}
+
+impl LatestChange {
+    fn meet(&mut self, metadata: &Metadata) {
+        if metadata.ctime() > self.second {
+            *self = Self { second: metadata.ctime(), met_at: Instant::now() };
+        }
+    }
+
+    /// A second that the file system's clock has reached. It stops once the overlap is cleared.
+    fn reached(self) -> i64 {
+        self.second + self.met_at.elapsed().as_secs().cast_signed().min(OVERLAP_SECONDS + 1)
+    }
 }
 
 impl Watcher {
     pub fn new(directory: Arc<Path>, clock: Arc<dyn Clock>) -> Self {
         let (notifications, given, earned, unread, more_after) = Default::default();
         let next_scan = Timestamp::MIN;
-        Self { directory, clock, notifications, given, earned, unread, more_after, next_scan }
+        let latest_change = LatestChange { second: 0, met_at: Instant::now() };
+        Self {
+            directory,
+            clock,
+            notifications,
+            given,
+            earned,
+            unread,
+            more_after,
+            next_scan,
+            latest_change,
+        }
     }
 
     pub async fn next_page(&mut self, request: &Listen) -> Result<Page> {
@@ -66,9 +99,12 @@ impl Watcher {
             self.scan().await?;
         }
         let files: Vec<PathBuf> = self.unread.iter().take(PAGE_FILES).cloned().collect();
-        let (items, done) = in_directory(&self.directory, |_| Ok(read_page(files))).await?;
-        for _ in 0..done {
+        let batch = in_directory(&self.directory, |_| Ok(read_batch(files))).await?;
+        for _ in 0..batch.files_done {
             self.unread.pop_first();
+        }
+        if batch.needs_another_try {
+            self.earned = Some(self.since().to_string());
         }
         let is_all = self.unread.is_empty() && self.more_after.is_none();
         self.given = match is_all {
@@ -77,7 +113,7 @@ impl Watcher {
             false => Some(format!("{} {}", self.since(), Timestamp::now().as_nanosecond())),
         };
         let progress = if is_all { Progress::Live } else { Progress::More };
-        Ok(Page { items, cursor: self.given.clone(), progress, ..Page::default() })
+        Ok(Page { items: batch.items, cursor: self.given.clone(), progress, ..Page::default() })
     }
 
     /// When the last scan that was fully read began.
@@ -104,14 +140,15 @@ impl Watcher {
     async fn scan(&mut self) -> Result<()> {
         let (since, after) = (self.since(), self.more_after.clone());
         let watching = self.notifications.is_some();
-        let (notifications, (files, started)) = in_directory(&self.directory, move |directory| {
-            fs::create_dir_all(directory)?;
-            Ok((
-                (!watching).then(|| subscribe(directory).ok()).flatten(),
-                changed_files(directory, since, after)?,
-            ))
-        })
-        .await?;
+        let mut latest = self.latest_change;
+        let (notifications, (files, started), latest) =
+            in_directory(&self.directory, move |directory| {
+                fs::create_dir_all(directory)?;
+                let notifications = (!watching).then(|| subscribe(directory).ok()).flatten();
+                Ok((notifications, changed_files(directory, since, after, &mut latest)?, latest))
+            })
+            .await?;
+        self.latest_change = latest;
         self.notifications = self.notifications.take().or(notifications);
         if self.more_after.is_none() {
             self.earned = Some(started.to_string());
@@ -141,23 +178,29 @@ fn subscribe(directory: &Path) -> notify::Result<(RecommendedWatcher, mpsc::Rece
     Ok((watcher, receiver))
 }
 
-/// The first files, by name, of those changed since an earlier scan began, and the second at which
-/// this pass did.
+/// The first files, by name, of those changed since an earlier scan began, and a second no later
+/// than the one at which this pass did.
 fn changed_files(
     directory: &Path,
     since: i64,
     after: Option<PathBuf>,
+    latest: &mut LatestChange,
 ) -> io::Result<(BTreeSet<PathBuf>, i64)> {
-    // Files are dated by the system's clock, whatever clock the relay was given.
-    let started = Timestamp::now().as_second();
-    let since = if since <= started { since.saturating_sub(OVERLAP_SECONDS) } else { i64::MIN };
-    let is_new = |metadata: Metadata| metadata.ctime() >= since;
+    // Files are dated by a system's clock, whatever clock the relay was given.
+    let now = Timestamp::now().as_second();
+    let since = if since <= now { since } else { i64::MIN };
+    latest.meet(&fs::metadata(directory)?);
+    let started = latest.reached().max(since).min(now);
+    let mut is_new = |metadata: Metadata| {
+        latest.meet(&metadata);
+        metadata.ctime() >= since.saturating_sub(OVERLAP_SECONDS)
+    };
     let mut files = BTreeSet::new();
     for entry in fs::read_dir(directory)? {
         let (file, entry) = entry.map(|entry| (entry.path(), entry))?;
         let has_room = files.len() < PASS_FILES || Some(&file) < files.last();
         let is_in_pass = has_room && Some(&file) > after.as_ref();
-        if is_in_pass && is_document(&file) && entry.metadata().is_ok_and(is_new) {
+        if is_in_pass && is_document(&file) && entry.metadata().map_or(true, &mut is_new) {
             files.insert(file);
             if files.len() > PASS_FILES {
                 files.pop_last();
@@ -173,24 +216,36 @@ fn is_document(file: &Path) -> bool {
     !hidden && ["json", "jsonl", "ndjson"].iter().any(|known| extension.eq_ignore_ascii_case(known))
 }
 
-/// The items of as many of `files` as fit a page, and how many those were.
-fn read_page(files: Vec<PathBuf>) -> (Vec<Item>, usize) {
-    let (mut items, mut size, mut done) = (vec![], 0, 0);
+/// What as many files as fit a page held.
+#[derive(Default)]
+struct Batch {
+    items: Vec<Item>,
+    files_done: usize,
+    needs_another_try: bool,
+}
+
+fn read_batch(files: Vec<PathBuf>) -> Batch {
+    let (mut batch, mut size) = (Batch::default(), 0);
     for file in files {
-        done += 1;
+        batch.files_done += 1;
         // A link could lead anywhere, and opening a pipe would block.
-        if !fs::symlink_metadata(&file).is_ok_and(|metadata| metadata.is_file()) {
-            continue;
-        }
-        let content = read(&file)
-            .unwrap_or_else(|error| Some((Format::Unreadable, error.to_string().into())));
+        let read_if_plain = |it: Metadata| if it.is_file() { read(&file) } else { Ok(None) };
+        let content = match fs::symlink_metadata(&file).and_then(read_if_plain) {
+            Ok(content) => content,
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            Err(error) => {
+                // Mending a file's permissions renews its change time.
+                batch.needs_another_try |= error.kind() != io::ErrorKind::PermissionDenied;
+                Some((Format::Unreadable, error.to_string().into()))
+            }
+        };
         if let Some((format, bytes)) = content {
             size += bytes.len();
-            items.push(Item::new(format, bytes, locator(&file)));
+            batch.items.push(Item::new(format, bytes, locator(&file)));
         }
-        if size >= PAGE_BYTES {
+        if size >= Page::FULL_BYTES {
             break;
         }
     }
-    (items, done)
+    batch
 }

@@ -116,3 +116,37 @@ async fn more_files_than_one_pass_holds_are_each_read_once() {
     let names: HashSet<_> = items.iter().map(|item| &item.locator.address).collect();
     assert_eq!((items.len(), names.len()), (33_000, 33_000));
 }
+
+#[tokio::test]
+async fn the_cursor_does_not_run_ahead_of_the_file_systems_own_times() {
+    // Nothing in it has changed for a while, as it seems when a file server's clock is behind.
+    let directory = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let mut request = Listen::default();
+    catch_up(&*connect(&directory), &mut request).await.unwrap();
+    let changed_at = std::os::unix::fs::MetadataExt::ctime(&directory.metadata().unwrap());
+    assert!(request.cursor.unwrap().parse::<i64>().unwrap() <= changed_at + 3);
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_file_that_fails_is_reported_and_keeps_the_cursor_back() {
+    let root = TempDir::new().unwrap();
+    // The directory can be listed, and the file's whole path is too long to open.
+    let deep = root.path().join(vec!["d".repeat(199); 20].join("/"));
+    fs::create_dir_all(&deep).unwrap();
+    let short = root.path().join("short");
+    std::os::unix::fs::symlink(&deep, &short).unwrap();
+    fs::write(short.join("f".repeat(200) + ".json"), "{}").unwrap();
+
+    let mut request = Listen::default();
+    let items = catch_up(&*connect(&deep), &mut request).await.unwrap();
+    assert_eq!((items[0].format, request.cursor.as_deref()), (Format::Unreadable, Some("0")));
+    assert_eq!(catch_up(&*connect(&short), &mut request).await.unwrap()[0].bytes, "{}");
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn check_fails_where_the_channel_publishes_and_cannot_write() {
+    let error = connect(Path::new("/proc/self")).check().await.unwrap_err();
+    assert!(error.message.contains("cannot be written"), "{error}");
+}

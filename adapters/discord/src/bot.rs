@@ -6,7 +6,6 @@ use beacon_relay_channel::{
     Abilities, Attempt, BroadcastChannel, Finding, Format, Listen, Locator, Outgoing, Page, Part,
     Prepared, Replies, Result, Setup, async_trait, options::OptionError,
 };
-use beacon_relay_protocol::limits;
 use bytes::Bytes;
 use jiff::SignedDuration;
 use tokio::sync::Mutex;
@@ -44,7 +43,6 @@ impl BroadcastChannel for Bot {
             can_find: true,
             // Short, because the nonce catches a post that is stored later than this.
             settle: SignedDuration::from_secs(5),
-            max_document_bytes: limits::DOCUMENT_BYTES,
             ..Abilities::default()
         }
     }

@@ -33,11 +33,9 @@ pub enum Archive {
 }
 
 impl Cursor {
-    /// A cursor that cannot be read counts as none: items may repeat.
     pub fn of(request: &Listen) -> Self {
-        let stored = request.cursor.as_deref().and_then(|it| serde_json::from_str(it).ok());
         let mark = request.since.unwrap_or(Timestamp::UNIX_EPOCH);
-        stored.unwrap_or(Self { mark, pages: 0, sweep: None })
+        request.cursor_as().unwrap_or(Self { mark, pages: 0, sweep: None })
     }
 
     pub fn text(&self) -> String {

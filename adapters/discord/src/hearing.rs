@@ -5,14 +5,13 @@ use jiff::SignedDuration;
 
 use crate::{address::Address, api::Api, attachment, wire::Message};
 
-const FULL_BYTES: usize = 4 * 1024 * 1024;
 const FULL_ITEMS: usize = 200;
 /// How long a file whose host is failing is tried again.
 const PATIENCE: SignedDuration = SignedDuration::from_hours(24);
 
 pub fn is_full(page: &Page) -> bool {
     page.items.len() >= FULL_ITEMS
-        || page.items.iter().map(|item| item.bytes.len()).sum::<usize>() >= FULL_BYTES
+        || page.items.iter().map(|item| item.bytes.len()).sum::<usize>() >= Page::FULL_BYTES
 }
 
 /// Adds the message to the page. Returns whether all of it was: one whose file failed for now

@@ -6,11 +6,8 @@ use beacon_relay_channel::{
     ChannelError, Clock, Fault, Limit, Pacer, Pacers, Setup, http,
     options::{OptionError, Secret},
 };
-use jiff::{SignedDuration, Timestamp, fmt::rfc2822};
-use reqwest::{
-    Client, RequestBuilder, StatusCode,
-    header::{DATE, HeaderMap},
-};
+use jiff::{SignedDuration, Timestamp};
+use reqwest::{Client, RequestBuilder, StatusCode, header::HeaderMap};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -91,9 +88,7 @@ impl Rest {
         request: RequestBuilder,
     ) -> Result<Answer<T>, Failure> {
         self.send(&self.pacer(route, &[]), request).await.map_err(|mut failure| {
-            if matches!(failure.error.fault, Fault::Unknown | Fault::Refused) {
-                failure.error.fault = Fault::Retry;
-            }
+            failure.error = failure.error.passing();
             failure
         })
     }
@@ -124,7 +119,7 @@ impl Rest {
         if status.is_success() {
             let unreadable = |_| ChannelError::unknown("the answer is not what Discord documents");
             let value = serde_json::from_slice(&body?).map_err(unreadable)?;
-            return Ok(Answer { value, at: date(&headers).unwrap_or(now) });
+            return Ok(Answer { value, at: http::date(&headers).unwrap_or(now) });
         }
 
         let body: Value = serde_json::from_slice(&body.unwrap_or_default()).unwrap_or_default();
@@ -143,8 +138,4 @@ fn until_refilled(headers: &HeaderMap) -> Option<SignedDuration> {
     let number = |name| headers.get(name)?.to_str().ok()?.parse::<f64>().ok();
     number("x-ratelimit-remaining").filter(|remaining| *remaining < 1.0)?;
     failure::seconds(number("x-ratelimit-reset-after")?)
-}
-
-fn date(headers: &HeaderMap) -> Option<Timestamp> {
-    rfc2822::DateTimeParser::new().parse_timestamp(headers.get(DATE)?.as_bytes()).ok()
 }

@@ -25,7 +25,8 @@ const LISTS_PER_PAGE: usize = 20;
 pub async fn advance(api: &Api, request: &Listen) -> Result<Page> {
     let mut cursor = Cursor::of(request);
     let owed = request.owed.iter().filter_map(|it| Address::parse(it).ok()).collect();
-    let mut reader = Reader { api, mark: cursor.mark, owed, page: Page::default() };
+    let mut reader =
+        Reader { api, mark: cursor.mark, owed, page: Page::default(), may_be_blind: false };
     let mut sweep = match cursor.sweep.take() {
         Some(sweep) => sweep,
         None => reader.start().await?,
@@ -37,6 +38,9 @@ pub async fn advance(api: &Api, request: &Listen) -> Result<Page> {
             (None, Archive::Before(time)) => reader.list_archived(&mut sweep, time).await?,
             (None, Archive::Done) => break,
         }
+    }
+    if reader.may_be_blind {
+        check::can_read_history(api).await?;
     }
     let progress = if sweep.unread.is_empty() && matches!(sweep.archive, Archive::Done) {
         cursor.mark = sweep.next_mark;
@@ -53,6 +57,8 @@ struct Reader<'a> {
     mark: Timestamp,
     owed: Vec<Address>,
     page: Page,
+    /// A history was empty, as it also is without Read Message History.
+    may_be_blind: bool,
 }
 
 impl Reader<'_> {
@@ -73,13 +79,13 @@ impl Reader<'_> {
         Ok(sweep)
     }
 
-    /// Every sweep asks for this list after the channel's history. Without Read Message History
-    /// it fails where the history is merely empty, so the mark never passes unread messages.
     async fn list_archived(&mut self, sweep: &mut Sweep, before: Option<Timestamp>) -> Result<()> {
         let path = format!("channels/{}/threads/archived/public", self.api.channel);
         let mut query = vec![("limit", "100".to_owned())];
         query.extend(before.map(|time| ("before", time.to_string())));
         let Threads { threads, has_more } = self.api.query(&path, &query).await?.value;
+        // Without that permission this list fails.
+        self.may_be_blind = false;
         self.queue(sweep, &threads);
         let oldest = threads.iter().filter_map(|it| it.thread_metadata.archive_timestamp).min();
         let goes_on = has_more && oldest != before && oldest >= Some(address::time_of(sweep.floor));
@@ -104,6 +110,7 @@ impl Reader<'_> {
     async fn read(&mut self, sweep: &mut Sweep, channel: ChannelId, after: u64) -> Result<()> {
         sweep.unread.pop();
         let Some(history) = self.api.history(channel, after).await? else { return Ok(()) };
+        self.may_be_blind |= history.messages.is_empty();
         let mark = self.mark;
         let news = history.messages.iter().filter(|message| message.stamped_at() >= mark);
         let news: Vec<&Message> = news.collect();

@@ -4,7 +4,6 @@ use beacon_relay_channel::{
     Abilities, BroadcastChannel, Limit, Locator, Outgoing, Part, Prepared, Result, Setup,
     async_trait, options::OptionError,
 };
-use beacon_relay_protocol::limits;
 use jiff::SignedDuration;
 use serde::Deserialize;
 use serenity::{builder::ExecuteWebhook, model::id::ChannelId};
@@ -37,7 +36,7 @@ impl Webhook {
 #[async_trait]
 impl BroadcastChannel for Webhook {
     fn describe(&self) -> Abilities {
-        Abilities { max_document_bytes: limits::DOCUMENT_BYTES, ..Abilities::default() }
+        Abilities::default()
     }
 
     async fn check(&self) -> Result<Vec<String>> {

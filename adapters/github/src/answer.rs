@@ -1,13 +1,14 @@
 //! An answer from GitHub, and what a failing one means.
 
-use beacon_relay_channel::{ChannelError, Fault, Result, post::is_invisible};
+use beacon_relay_channel::{
+    ChannelError, Fault, Result,
+    http::{date, excerpt},
+};
 use bytes::Bytes;
 use http::{HeaderMap, Method, StatusCode};
-use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
+use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, value::RawValue};
-
-const MESSAGE_CHARS: usize = 300;
 
 pub struct Answer {
     pub method: Method,
@@ -26,9 +27,7 @@ impl Answer {
 
     /// The time by GitHub's clock, which is the one that `since` and quota resets go by.
     pub fn date(&self) -> Timestamp {
-        let date =
-            self.header("date").and_then(|it| DateTimeParser::new().parse_timestamp(it).ok());
-        date.unwrap_or(self.received_at)
+        date(&self.headers).unwrap_or(self.received_at)
     }
 
     pub fn etag(&self) -> Option<String> {
@@ -79,7 +78,7 @@ impl Answer {
         let details = body["errors"].as_array().into_iter().flatten();
         let parts: Vec<_> =
             [&body].into_iter().chain(details).filter_map(|it| it["message"].as_str()).collect();
-        parts.join(": ").chars().filter(|it| !is_invisible(*it)).take(MESSAGE_CHARS).collect()
+        excerpt(&parts.join(": "))
     }
 
     pub fn says(&self, phrases: &[&str]) -> bool {

@@ -68,6 +68,8 @@ pub struct Gist {
     pub id: String,
     pub public: bool,
     pub files: BTreeMap<String, Option<File>>,
+    #[serde(default)]
+    truncated: bool,
     pub comments: u64,
     pub comments_enabled: Option<bool>,
     pub updated_at: Timestamp,
@@ -79,6 +81,8 @@ pub struct File {
     pub size: usize,
     /// Absent in a list of gists.
     pub content: Option<String>,
+    #[serde(default)]
+    truncated: bool,
 }
 
 impl Gist {
@@ -90,6 +94,10 @@ impl Gist {
 
     pub fn size(&self) -> usize {
         self.files.values().flatten().map(|file| file.size).fold(0, usize::saturating_add)
+    }
+
+    pub fn is_cut_short(&self) -> bool {
+        self.truncated || self.files.values().flatten().any(|file| file.truncated)
     }
 
     pub fn is_locked(&self) -> bool {

@@ -66,12 +66,3 @@ impl Sweep {
         }
     }
 }
-
-/// A cursor that cannot be read, such as another kind of channel's, is as good as none.
-pub fn read_cursor<T: DeserializeOwned>(cursor: Option<&str>) -> Option<T> {
-    serde_json::from_str(cursor?).ok()
-}
-
-pub fn write_cursor(cursor: &impl Serialize) -> Option<String> {
-    Some(serde_json::to_string(cursor).expect("a cursor is plain data"))
-}

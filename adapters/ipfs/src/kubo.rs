@@ -68,7 +68,7 @@ impl Kubo {
         struct About {
             version: String,
         }
-        Ok(printable(&self.call("version").json::<About>().await?.version))
+        Ok(http::excerpt(&self.call("version").json::<About>().await?.version))
     }
 
     pub async fn reach(&self) -> Result<Reach> {
@@ -86,11 +86,6 @@ impl Kubo {
 /// Whether an error is about the node itself, and not about the one name or block asked for.
 pub fn stops_everything(error: &ChannelError) -> bool {
     !matches!(error.fault, Fault::Unknown | Fault::Refused)
-}
-
-/// For a call that involves no peer, so that any failure is the node's own.
-pub fn blame_node(error: ChannelError) -> ChannelError {
-    if stops_everything(&error) { error } else { ChannelError::retry(error.message) }
 }
 
 pub struct Call<'a> {
@@ -173,7 +168,7 @@ impl Call<'_> {
                 if expected.iter().any(|phrase| message.contains(phrase)) {
                     return Ok(None);
                 }
-                (Fault::Unknown, printable(&message))
+                (Fault::Unknown, http::excerpt(&message))
             }
             401 | 403 => {
                 let fix =
@@ -194,8 +189,4 @@ impl Call<'_> {
 pub fn parse<T: DeserializeOwned>(answer: &[u8]) -> Result<T> {
     serde_json::from_slice(answer)
         .map_err(|_| ChannelError::unknown("the answer is not one that Kubo gives; check `url`"))
-}
-
-fn printable(text: &str) -> String {
-    text.chars().filter(|it| !it.is_control()).take(300).collect()
 }

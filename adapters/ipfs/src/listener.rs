@@ -1,4 +1,5 @@
 //! Listens in rounds: every name is looked up at once, and their indexes take turns at a page.
+//! While a slow name keeps a round open, the others are looked up again.
 
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
@@ -8,6 +9,7 @@ use std::{
 use beacon_relay_channel::{
     ChannelError, Clock, Format, Item, Listen, Locator, Page, Progress, Result,
 };
+use beacon_relay_protocol::json;
 use jiff::{SignedDuration, Timestamp};
 use tokio::{sync::Mutex, task::JoinSet};
 
@@ -45,6 +47,11 @@ struct Round {
     positions: BTreeMap<String, Position>,
     lookups: JoinSet<(Name, Result<Option<Reading>>)>,
     turns: VecDeque<Reading>,
+    /// The names that are being looked up or read.
+    busy: BTreeSet<Name>,
+    /// Those that have not been read to their end in this round.
+    awaited: BTreeSet<Name>,
+    looks_again_at: Timestamp,
     /// Once all is read: when the names are next looked up.
     rests_until: Option<Timestamp>,
 }
@@ -83,16 +90,17 @@ impl Listener {
             Some(round) => round,
             None => {
                 self.subscribe(subscription).await;
-                self.begin_round(request.cursor.clone())
+                self.begin_round(request)
             }
         };
         if round.rests_until.is_none() {
-            items = round.step(&self.kubo, subscription.as_mut()).await?;
+            items = self.step(&mut round, subscription.as_mut()).await?;
         }
         let drained = subscription.as_mut().is_none_or(|it| it.drain_into(&mut items));
 
-        let is_read = round.lookups.is_empty() && round.turns.is_empty();
+        let is_read = round.awaited.is_empty() && round.turns.is_empty();
         if is_read {
+            round.lookups.abort_all();
             round.rests_until.get_or_insert(self.clock.after(POLL));
         }
         let progress = match subscription {
@@ -100,7 +108,7 @@ impl Listener {
             Some(subscription) if subscription.is_open() => Progress::Live,
             _ => Progress::CaughtUp,
         };
-        round.cursor = Some(serde_json::to_string(&round.positions).expect("positions encode"));
+        round.cursor = Some(json::to_string(&round.positions));
         let page = Page { items, cursor: round.cursor.clone(), progress, ..Page::default() };
         *kept = Some(round);
         Ok(page)
@@ -116,57 +124,81 @@ impl Listener {
         }
     }
 
-    /// A cursor that does not parse is as none: items may repeat, but none may be left out.
-    fn begin_round(&self, cursor: Option<String>) -> Round {
-        let positions = cursor.as_deref().and_then(|it| serde_json::from_str(it).ok());
-        let positions: BTreeMap<String, Position> = positions.unwrap_or_default();
-        let mut lookups = JoinSet::new();
-        for name in self.names.iter().cloned() {
-            let position = positions.get(&name.to_string()).cloned().unwrap_or_default();
+    fn begin_round(&self, request: &Listen) -> Round {
+        Round {
+            cursor: request.cursor.clone(),
+            positions: request.cursor_as().unwrap_or_default(),
+            lookups: JoinSet::new(),
+            turns: VecDeque::new(),
+            busy: BTreeSet::new(),
+            awaited: self.names.clone(),
+            looks_again_at: Timestamp::MIN,
+            rests_until: None,
+        }
+    }
+
+    fn look_up_idle_names(&self, round: &mut Round) {
+        for name in self.names.iter().filter(|name| round.busy.insert((*name).clone())).cloned() {
+            let position = round.positions.get(&name.to_string()).cloned().unwrap_or_default();
             let (kubo, publisher) = (self.kubo.clone(), self.publisher.clone());
-            lookups.spawn(async move {
+            round.lookups.spawn(async move {
                 let opened = open(&kubo, &publisher, &name, position).await;
                 (name, opened)
             });
         }
-        Round { cursor, positions, lookups, turns: VecDeque::new(), rests_until: None }
+        round.looks_again_at = self.clock.after(POLL);
     }
-}
 
-impl Round {
     /// One page of the index whose turn it is. It waits for a lookup only when there is nothing
     /// else to read.
     async fn step(
-        &mut self,
-        kubo: &Kubo,
+        &self,
+        round: &mut Round,
         mut news: Option<&mut Subscription>,
     ) -> Result<Vec<Item>> {
-        loop {
-            let finished = match self.lookups.try_join_next() {
-                Some(finished) => Some(finished),
-                None if !self.turns.is_empty() => None,
+        while !round.awaited.is_empty() {
+            if self.clock.now() >= round.looks_again_at {
+                self.look_up_idle_names(round);
+            }
+            let finished = match round.lookups.try_join_next() {
+                Some(finished) => finished,
+                None if !round.turns.is_empty() => break,
                 None => tokio::select! {
                     biased;
-                    finished = self.lookups.join_next() => finished,
+                    Some(finished) = round.lookups.join_next() => finished,
                     Some(item) = async { news.as_mut()?.next().await } => return Ok(vec![item]),
+                    () = self.clock.sleep_until(round.looks_again_at) => continue,
                 },
             };
-            let Some(finished) = finished else { break };
             match finished.map_err(|error| ChannelError::retry(error.to_string()))? {
-                (_, Ok(reading)) => self.turns.extend(reading.filter(Reading::has_more)),
+                (name, Ok(reading)) => round.queue(&name, reading),
                 (_, Err(error)) if kubo::stops_everything(&error) => return Err(error),
                 (name, Err(error)) => {
+                    round.queue(&name, None);
                     let cause = format!("the index will be tried again: {error}");
                     let locator = Locator::public(format!("ipns://{name}"));
                     return Ok(vec![Item::new(Format::Unreadable, cause, locator)]);
                 }
             }
         }
-        let Some(mut reading) = self.turns.pop_front() else { return Ok(vec![]) };
-        let items = reading.page(kubo).await?;
-        self.positions.insert(reading.name.to_string(), reading.position.clone());
-        self.turns.extend(Some(reading).filter(Reading::has_more));
+        let Some(mut reading) = round.turns.pop_front() else { return Ok(vec![]) };
+        let items = reading.page(&self.kubo).await?;
+        round.positions.insert(reading.name.to_string(), reading.position.clone());
+        round.queue(&reading.name.clone(), Some(reading));
         Ok(items)
+    }
+}
+
+impl Round {
+    /// Gives `name` a turn if it has more to read.
+    fn queue(&mut self, name: &Name, reading: Option<Reading>) {
+        match reading.filter(Reading::has_more) {
+            Some(reading) => self.turns.push_back(reading),
+            None => {
+                self.busy.remove(name);
+                self.awaited.remove(name);
+            }
+        }
     }
 }
 

@@ -49,7 +49,7 @@ impl Publisher {
             name: String,
         }
         let listing = self.kubo.call("files/ls").arg(self.folder());
-        let listing = listing.unless(&["does not exist"]).await.map_err(kubo::blame_node)?;
+        let listing = listing.unless(&["does not exist"]).await.map_err(ChannelError::passing)?;
         let Some(listing) = listing else { return Ok(None) };
         let mut heads = vec![];
         for entry in kubo::parse::<Folder>(&listing)?.entries.unwrap_or_default() {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use beacon_relay_channel::{ChannelError, Format, Item, Locator, Result};
+use beacon_relay_channel::{ChannelError, Format, Item, Locator, Page, Result};
 use beacon_relay_protocol::limits::DOCUMENT_BYTES;
 use futures_util::{StreamExt, stream};
 
@@ -13,8 +13,6 @@ use crate::{
     position::Position,
 };
 
-/// A page ends with the document that takes it past this.
-pub const PAGE_BYTES: usize = 4 * 1024 * 1024;
 /// Each miss can cost a whole search, so a page ends after this many.
 const MISSES_PER_PAGE: usize = kubo::CONCURRENCY;
 /// After this many pages without a document, an index rests until the next round.
@@ -66,7 +64,7 @@ impl Reading {
             .map(|(at, link)| async move { (at..at + 1, document(kubo, &link).await) });
         let mut fetched = stream::iter(fetches).buffered(kubo::CONCURRENCY);
         let (mut items, mut bytes, mut misses) = (vec![], 0, 0);
-        while bytes < PAGE_BYTES && misses < MISSES_PER_PAGE {
+        while bytes < Page::FULL_BYTES && misses < MISSES_PER_PAGE {
             match fetched.next().await {
                 Some((entry, Ok(item))) => {
                     self.position.record(entry, true);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use beacon_relay_channel::{ChannelError, Format, Item, Result};
+use beacon_relay_channel::{ChannelError, Format, Item, Page, Result};
 use beacon_relay_protocol::limits::DOCUMENT_BYTES;
 use cid::multibase::{self, Base};
 use futures_util::{StreamExt, TryStreamExt};
@@ -16,7 +16,6 @@ use tokio_util::{
 use crate::{
     block::BlockId,
     kubo::{self, Kubo},
-    reading::PAGE_BYTES,
 };
 
 /// Peers drop a message over 1 MiB, envelope included.
@@ -124,7 +123,7 @@ impl Subscription {
     pub fn drain_into(&mut self, page: &mut Vec<Item>) -> bool {
         let mut bytes: usize = page.iter().map(|item| item.bytes.len()).sum();
         for _ in 0..QUEUED_MESSAGES {
-            if bytes >= PAGE_BYTES {
+            if bytes >= Page::FULL_BYTES {
                 break;
             }
             let Ok(item) = self.messages.try_recv() else { break };

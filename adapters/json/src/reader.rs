@@ -103,7 +103,7 @@ impl Reader {
     }
 
     pub async fn read(&self, listen: &Listen) -> Result<Page> {
-        let cursor = listen.cursor.as_deref().and_then(|text| serde_json::from_str(text).ok());
+        let cursor = listen.cursor_as();
         let asked_at = self.clock.now();
         let Some((headers, body)) = self.get(cursor.as_ref(), listen.wait).await? else {
             return Ok(Page::default());

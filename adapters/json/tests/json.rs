@@ -185,3 +185,13 @@ async fn a_web_page_is_an_error_and_not_a_file_of_documents() {
         connect(json!({"feed_url": server.url})).listen(&Listen::default()).await.unwrap_err();
     assert!(error.message.contains("feed_url"), "{error}");
 }
+
+#[tokio::test]
+async fn a_redirect_does_not_tell_the_feeds_address_to_its_target() {
+    let echo_referer = |headers: HeaderMap| async move { format!("{:?}", headers.get("referer")) };
+    let target = Server::start(Router::new().route("/", get(echo_referer))).await;
+    let moved = axum::response::Redirect::temporary(&target.url);
+    let feed = Server::start(Router::new().route("/secret", get(|| async { moved }))).await;
+    let channel = connect(json!({"feed_url": format!("{}/secret", feed.url)}));
+    assert_eq!(channel.listen(&Listen::default()).await.unwrap().items[0].bytes, "None");
+}

@@ -50,4 +50,12 @@ impl ChannelError {
     pub fn misconfigured(message: impl Into<String>) -> Self {
         Self::new(Fault::Misconfigured, message)
     }
+
+    /// As the failure of a read, which posted nothing and says nothing against a document.
+    pub fn passing(self) -> Self {
+        match self.fault {
+            Fault::Unknown | Fault::Refused => Self::retry(self.message),
+            _ => self,
+        }
+    }
 }

@@ -4,14 +4,14 @@ use std::{error::Error, time::Duration};
 
 use beacon_relay_protocol::time::plus;
 use bytes::{Bytes, BytesMut};
-use jiff::{SignedDuration, Timestamp};
+use jiff::{SignedDuration, Timestamp, fmt::rfc2822::DateTimeParser};
 use reqwest::{
     Client, ClientBuilder, RequestBuilder, Response, StatusCode,
-    header::{CONTENT_TYPE, HeaderMap, RETRY_AFTER},
+    header::{CONTENT_TYPE, DATE, HeaderMap, RETRY_AFTER},
     redirect,
 };
 
-use crate::{ChannelError, Clock, Fault, Outgoing, Result, options::Secret};
+use crate::{ChannelError, Clock, Fault, Outgoing, Result, options::Secret, post::is_invisible};
 
 pub const USER_AGENT: &str = concat!("beacon-relay/", env!("CARGO_PKG_VERSION"));
 
@@ -26,6 +26,8 @@ pub fn client_builder() -> ClientBuilder {
         .connect_timeout(Duration::from_secs(10))
         .timeout(Duration::from_secs(30))
         .redirect(redirect::Policy::none())
+        // For an adapter that does follow one: a URL may hold a secret.
+        .referer(false)
 }
 
 pub fn with_token(request: RequestBuilder, token: Option<&Secret>) -> RequestBuilder {
@@ -90,12 +92,23 @@ pub async fn read_body(mut response: Response, limit: usize) -> Result<Bytes> {
     Ok(body.freeze())
 }
 
+/// A service's own words, as one short line for an error.
+pub fn excerpt(text: &str) -> String {
+    let visible = |it| if is_invisible(it) { ' ' } else { it };
+    text.trim().chars().take(300).map(visible).collect()
+}
+
+/// When the answer was given, by the service's clock.
+pub fn date(headers: &HeaderMap) -> Option<Timestamp> {
+    DateTimeParser::new().parse_timestamp(headers.get(DATE)?.as_bytes()).ok()
+}
+
 /// The time that a `Retry-After` header names, in seconds or as a date, and a day away at most.
 pub fn retry_after(headers: &HeaderMap, now: Timestamp) -> Option<Timestamp> {
     let text = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
     let deadline = match text.parse::<f64>() {
         Ok(seconds) => plus(now, SignedDuration::try_from_secs_f64(seconds).ok()?),
-        Err(_) => jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok()?,
+        Err(_) => DateTimeParser::new().parse_timestamp(text).ok()?,
     };
     Some(deadline.min(plus(now, SignedDuration::from_hours(24))))
 }

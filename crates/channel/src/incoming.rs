@@ -2,6 +2,7 @@
 
 use bytes::Bytes;
 use jiff::Timestamp;
+use serde::de::DeserializeOwned;
 
 use crate::Locator;
 
@@ -19,7 +20,13 @@ pub struct Listen {
     pub wait: bool,
 }
 
-/// Some megabytes at most.
+impl Listen {
+    /// A cursor that was written as JSON. One that cannot be read counts as none, so items repeat.
+    pub fn cursor_as<T: DeserializeOwned>(&self) -> Option<T> {
+        serde_json::from_str(self.cursor.as_deref()?).ok()
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Page {
     pub items: Vec<Item>,
@@ -28,6 +35,11 @@ pub struct Page {
     /// `None` keeps the cursor as it was.
     pub cursor: Option<String>,
     pub progress: Progress,
+}
+
+impl Page {
+    /// A page ends with the item that takes it past this.
+    pub const FULL_BYTES: usize = 4 * 1024 * 1024;
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

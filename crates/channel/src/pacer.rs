@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-use beacon_relay_protocol::{Digest, time::plus};
+use beacon_relay_protocol::Digest;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::Clock;
@@ -29,36 +29,38 @@ pub struct Pacer {
     state: Arc<Mutex<State>>,
 }
 
+/// Its times are steady ones, so that a step of the wall clock changes no pause.
 struct State {
     limits: Vec<Limit>,
     /// The latest requests, newest first; as many as the widest limit needs.
-    recent: VecDeque<Timestamp>,
-    held_until: Timestamp,
+    recent: VecDeque<SignedDuration>,
+    held_until: SignedDuration,
 }
 
 impl Pacer {
     /// Returns when one more request may be made, and counts it.
     pub async fn wait(&self) {
-        while let Err(turn) = self.take_turn() {
-            self.clock.sleep_until(turn).await;
+        while let Err(pause) = self.take_turn() {
+            self.clock.sleep(pause).await;
         }
     }
 
     /// Lets no request through before `deadline`, as the service asked.
     pub fn hold_until(&self, deadline: Timestamp) {
+        let pause = deadline.duration_since(self.clock.now());
         let mut state = self.state();
-        state.held_until = state.held_until.max(deadline);
+        state.held_until = state.held_until.max(self.clock.steady() + pause);
     }
 
-    fn take_turn(&self) -> Result<(), Timestamp> {
-        let now = self.clock.now();
+    fn take_turn(&self) -> Result<(), SignedDuration> {
+        let now = self.clock.steady();
         let mut state = self.state();
         let freed = state.limits.iter().filter_map(|limit| {
-            state.recent.get(limit.requests.saturating_sub(1)).map(|made| plus(*made, limit.per))
+            state.recent.get(limit.requests.saturating_sub(1)).map(|made| *made + limit.per)
         });
-        let turn = freed.fold(state.held_until, Timestamp::max);
+        let turn = freed.fold(state.held_until, SignedDuration::max);
         if turn > now {
-            return Err(turn);
+            return Err(turn - now);
         }
         let widest = state.limits.iter().map(|limit| limit.requests).max().unwrap_or(0);
         state.recent.push_front(now);
@@ -90,7 +92,7 @@ impl Pacers {
             let state = State {
                 limits: limits.to_vec(),
                 recent: VecDeque::new(),
-                held_until: Timestamp::MIN,
+                held_until: SignedDuration::MIN,
             };
             Pacer { clock: self.clock.clone(), state: Arc::new(Mutex::new(state)) }
         });

@@ -20,11 +20,9 @@ use crate::{
     Id,
     gateway::Gateway,
     index::{Index, Order, PAGE_SIZE, Post},
-    service::passing,
 };
 
 const DOWNLOADS_AT_ONCE: usize = 8;
-const PAGE_BYTES: usize = 4 * 1024 * 1024;
 const LISTINGS_PER_CALL: usize = 20;
 
 pub struct Listener {
@@ -51,8 +49,7 @@ impl Listener {
 
     pub async fn listen(&self, request: &Listen) -> Result<Page> {
         let given = request.cursor.as_deref();
-        // A cursor of another kind of channel, which once had this name, is no position here.
-        let saved: Option<Cursor> = given.and_then(|it| serde_json::from_str(it).ok());
+        let saved: Option<Cursor> = request.cursor_as();
         let (height, page) = saved.as_ref().map(|it| (it.height, it.page)).unzip();
         let unfinished = saved.and_then(|it| it.pass);
         let pass = match unfinished.filter(|pass| self.clock.now() < pass.usable_until) {
@@ -62,7 +59,7 @@ impl Listener {
         let reached = height.unwrap_or(0);
         let mut call = Call { listener: self, given, pass, reached, items: vec![], notes: vec![] };
         let progress = match call.read().await {
-            Err(error) if call.items.is_empty() => return Err(passing(error)),
+            Err(error) if call.items.is_empty() => return Err(error.passing()),
             // What was read is kept. A failure that lasts is met again by the next call.
             outcome => outcome.unwrap_or(Progress::More),
         };
@@ -146,7 +143,7 @@ impl Call<'_> {
 
     fn is_full(&self) -> bool {
         let bytes: usize = self.items.iter().map(|item| item.bytes.len()).sum();
-        self.items.len() >= PAGE_SIZE || bytes >= PAGE_BYTES
+        self.items.len() >= PAGE_SIZE || bytes >= Page::FULL_BYTES
     }
 
     fn heard(&self, post: &Post) -> Option<Heard> {

@@ -138,6 +138,20 @@ async fn a_blind_bot_says_so_and_loses_nothing() {
 }
 
 #[tokio::test]
+async fn a_blind_bot_passes_over_no_thread_when_they_fill_a_page() {
+    let lab = Lab::new().await;
+    for _ in 0..25 {
+        lab.discord.say(lab.discord.start_thread(&lab.discord.say(CHANNEL, "topic")), "inside");
+    }
+    lab.pass(600);
+    let (bot, mut request) = (lab.polling_bot("one"), Listen::default());
+    lab.discord.change_bot("one", |bot| bot.denied = READ_MESSAGE_HISTORY);
+    assert_eq!(poll(&bot, &mut request).await.unwrap_err().fault, Fault::Misconfigured);
+    lab.discord.change_bot("one", |bot| bot.denied = 0);
+    assert_eq!(poll(&bot, &mut request).await.unwrap().items.len(), 50);
+}
+
+#[tokio::test]
 async fn only_text_files_within_the_limit_are_read() {
     let (lab, bot, _, mut request) = watching().await;
     lab.discord.attach(CHANNEL, "photo.png", "pixels");

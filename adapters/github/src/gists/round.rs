@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::sweep::Sweep;
 
 /// One request.
-#[derive(Deserialize, Serialize)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 pub enum Look {
     List { route: String },
     Gist { id: String },
@@ -25,6 +25,9 @@ pub struct Round {
     pub watched: BTreeMap<String, Watched>,
     /// What the looks so far have led to.
     pub follow_ups: VecDeque<Look>,
+    /// Looks that failed, and open the next round.
+    #[serde(default)]
+    pub put_off: BTreeSet<Look>,
     /// The gists and lists that have had their turn.
     begun: BTreeSet<String>,
 }
@@ -71,6 +74,7 @@ impl Round {
     /// Ends the round, and forgets what is no longer watched or followed.
     pub fn finish(&mut self, owed: &[String], lists: &[String]) {
         self.begun.clear();
+        self.follow_ups.extend(std::mem::take(&mut self.put_off));
         self.watched.retain(|id, _| owed.contains(id));
         self.lists.retain(|route, _| lists.contains(route));
     }

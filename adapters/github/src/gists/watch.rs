@@ -2,8 +2,8 @@
 
 use std::{collections::BTreeMap, sync::atomic::Ordering::Relaxed};
 
-use beacon_relay_channel::{Format, Item, Listen, Page, Progress, Result};
-use beacon_relay_protocol::time::plus;
+use beacon_relay_channel::{Fault, Format, Item, Listen, Page, Progress, Result};
+use beacon_relay_protocol::{json, time::plus};
 use http::StatusCode;
 
 use super::{
@@ -15,11 +15,13 @@ use crate::{
     answer::Answer,
     api::{PER_PAGE, page_of},
     model::{Comment, Gist, heard},
-    sweep::{OVERLAP, Sweep, read_cursor, write_cursor},
+    sweep::{OVERLAP, Sweep},
 };
 
 /// Bounds the looks that a failure or a restart makes the relay repeat.
 const LOOKS_PER_CALL: usize = 20;
+/// With more gists failing than this, the channel reports a fault.
+const LOOKS_PUT_OFF: usize = 20;
 const GIST_BYTES: usize = 2 * 1024 * 1024;
 
 impl Gists {
@@ -30,7 +32,7 @@ impl Gists {
         let followed = self.follow.iter().map(|account| public_gists_of(account));
         let lists: Vec<_> = own.into_iter().chain(followed).collect();
 
-        let mut round: Round = read_cursor(request.cursor.as_deref()).unwrap_or_default();
+        let mut round: Round = request.cursor_as().unwrap_or_default();
         if !self.has_listened.load(Relaxed) {
             round.look_again_at(&owed);
         }
@@ -42,14 +44,14 @@ impl Gists {
                 watcher.page.progress = Progress::CaughtUp;
                 break;
             };
-            watcher.take(look).await?;
+            watcher.take_or_put_off(look, &lists[0]).await?;
             // News is handed over at once, since the next look may have to wait its turn.
             if !watcher.page.items.is_empty() {
                 break;
             }
         }
         self.has_listened.store(true, Relaxed);
-        Ok(Page { cursor: write_cursor(&watcher.round), ..watcher.page })
+        Ok(Page { cursor: Some(json::to_string(&watcher.round)), ..watcher.page })
     }
 }
 
@@ -62,6 +64,29 @@ struct Watcher<'a> {
 }
 
 impl Watcher<'_> {
+    /// A gist that fails twice while `list` answers waits for the next round, and holds up no other.
+    async fn take_or_put_off(&mut self, look: Look, list: &str) -> Result<()> {
+        let Err(error) = self.take(look.clone()).await else { return Ok(()) };
+        let (Look::Gist { id } | Look::Comments { id, .. }) = &look else { return Err(error) };
+        if matches!(error.fault, Fault::WaitUntil(_)) || self.round.put_off.len() >= LOOKS_PUT_OFF {
+            return Err(error);
+        }
+        self.gists.site.api.get(&page_of(list, None, 1)).await?.entries::<Gist>()?;
+        match self.take(look.clone()).await {
+            Err(error) if !matches!(error.fault, Fault::WaitUntil(_)) => {
+                self.report(id, false, format!("the gist will be tried again: {error}"));
+                self.round.put_off.insert(look);
+                Ok(())
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn report(&mut self, id: &str, public: bool, cause: String) {
+        let locator = self.gists.site.addresses.locator(id, None, public);
+        self.page.items.push(Item::new(Format::Unreadable, cause, locator));
+    }
+
     async fn take(&mut self, look: Look) -> Result<()> {
         self.gists.site.api.quota.gist_watching.wait().await;
         match look {
@@ -89,8 +114,7 @@ impl Watcher<'_> {
             if gist.size() > GIST_BYTES {
                 let cause =
                     format!("the gist is larger than the limit of {} KiB", GIST_BYTES / 1024);
-                let locator = site.addresses.locator(&gist.id, None, gist.public);
-                self.page.items.push(Item::new(Format::Unreadable, cause, locator));
+                self.report(&gist.id, gist.public, cause);
             } else if self.round.lately_read.get(&gist.id) != Some(&gist.updated_at) {
                 self.round.follow_ups.push_back(Look::Gist { id: gist.id.clone() });
             }
@@ -114,6 +138,10 @@ impl Watcher<'_> {
             self.page.removed.push(locator.address.clone());
         }
         self.page.items.push(heard(gist.text(), locator, gist.updated_at));
+        if gist.is_cut_short() {
+            let cause = "GitHub gives only the first megabyte of a file, and the first 300 files";
+            self.report(&id, gist.public, cause.into());
+        }
         // Until its second is over, a further edit would leave the stamp as it is.
         if gist.updated_at < answer.date() {
             self.round.lately_read.insert(id.clone(), gist.updated_at);

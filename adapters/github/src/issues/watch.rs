@@ -1,12 +1,13 @@
 //! Hears a whole repository in two requests: one for its issues and one for all their comments.
 
 use beacon_relay_channel::{Listen, Page, Progress, Result};
+use beacon_relay_protocol::json;
 use serde::{Deserialize, Serialize};
 
 use super::Issues;
 use crate::{
     model::{Comment, Issue, heard},
-    sweep::{Sweep, read_cursor, write_cursor},
+    sweep::Sweep,
 };
 
 const OLDEST_UPDATE_FIRST: &str = "sort=updated&direction=asc";
@@ -23,8 +24,7 @@ impl Issues {
     /// Issues come first, so that a beacon is known before an echo that does not name it.
     pub(super) async fn news(&self, request: &Listen) -> Result<Page> {
         let place = self.site.addresses.thread("");
-        let resumed =
-            read_cursor::<Cursor>(request.cursor.as_deref()).filter(|it| it.place == place);
+        let resumed = request.cursor_as::<Cursor>().filter(|it| it.place == place);
         let start = || Sweep::from(request.since);
         let mut cursor = resumed.unwrap_or(Cursor { place, issues: start(), comments: start() });
 
@@ -38,7 +38,7 @@ impl Issues {
         if cursor.issues.has_pages_left() || cursor.comments.has_pages_left() {
             page.progress = Progress::More;
         }
-        Ok(Page { cursor: write_cursor(&cursor), ..page })
+        Ok(Page { cursor: Some(json::to_string(&cursor)), ..page })
     }
 
     async fn read_issues(&self, sweep: &mut Sweep, page: &mut Page) -> Result<()> {

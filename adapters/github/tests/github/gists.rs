@@ -1,7 +1,7 @@
 //! What is particular to gists.
 
 use beacon_relay_channel::{Clock, Fault, Finding, Format, Listen, Outgoing, Progress};
-use beacon_relay_github_standin::Kind;
+use beacon_relay_github_standin::{Kind, On, Switch};
 use beacon_relay_testkit::{
     conformance::{catch_up, publish},
     sample,
@@ -112,6 +112,34 @@ async fn a_huge_gist_is_neither_written_nor_read_and_spoils_no_other() {
     let items = rig.news(&mut Listen::default()).await;
     let formats: Vec<_> = items.iter().map(|item| item.format).collect();
     assert_eq!(formats, [Format::Unreadable, Format::Prose]);
+}
+
+#[tokio::test]
+async fn a_file_that_github_cuts_off_is_heard_as_far_as_it_goes_and_reported() {
+    let rig = Rig::new(Forum::Gists).await;
+    rig.thread("origin", &"x".repeat(3 << 19));
+    let items = rig.news(&mut Listen::default()).await;
+    let formats: Vec<_> = items.iter().map(|item| item.format).collect();
+    assert_eq!(formats, [Format::Prose, Format::Unreadable]);
+}
+
+#[tokio::test]
+async fn a_failing_gist_holds_up_no_other_and_is_heard_when_it_recovers() {
+    let rig = Rig::new(Forum::Gists).await;
+    let owed = ["failing", "sound"].map(|text| rig.thread("stranger", text).address);
+    let mut request = Listen { owed: owed.into(), ..Listen::default() };
+    rig.github.fail(On::Reads, 2, Switch::Unavailable(502));
+    let outage = rig.channel("ally").listen(&request).await;
+    assert_eq!(outage.unwrap_err().fault, Fault::Retry);
+
+    for switch in [Switch::Unavailable(502), Switch::Pass, Switch::Unavailable(502)] {
+        rig.github.fail(On::Reads, 1, switch);
+    }
+    let items = rig.news(&mut request).await;
+    assert_eq!((items[0].format, &items[1].bytes[..]), (Format::Unreadable, &b"sound"[..]));
+    request.owed.clear();
+    assert_eq!(rig.news(&mut request).await[0].bytes, "failing");
+    assert!(rig.news(&mut request).await.is_empty());
 }
 
 #[tokio::test]

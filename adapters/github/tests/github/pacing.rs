@@ -35,6 +35,17 @@ async fn a_burst_over_two_channels_with_one_token_is_never_throttled() {
 }
 
 #[tokio::test]
+async fn a_clock_that_steps_back_lengthens_no_pause() {
+    let rig = Rig::new(Forum::Issues).await;
+    let (channel, outgoing) = (rig.channel("origin"), rig.outgoing("again"));
+    publish(&*channel, &outgoing).await.unwrap();
+    rig.pass(-3_600);
+    let soon = rig.clock.after(SignedDuration::from_mins(1));
+    publish(&*channel, &outgoing).await.unwrap();
+    assert!(last_request_at(&rig) < soon);
+}
+
+#[tokio::test]
 async fn the_stand_in_throttles_a_burst_that_is_not_paced() {
     let rig = Rig::new(Forum::Gists).await;
     let outgoing = rig.outgoing("burst");

@@ -75,20 +75,24 @@ async fn a_slow_name_holds_up_no_other() {
     let mock = Mock::start().await;
     let (slow, quick) = (Relay::on(mock.url()), Relay::on(mock.url()));
     let (late, early) = (slow.publish(0..1).await, quick.publish(1..2).await);
-    let channel = Relay::on(mock.url()).following(&[&slow, &quick]).await.start();
+    let follower = Relay::on(mock.url()).following(&[&slow, &quick]).await;
+    let channel = follower.start();
     let (release, released) = watch::channel(false);
     let name = slow.name().await;
     mock.node().slow_name = Some((name, released));
 
     let mut request = Listen::default();
-    let page = loop {
+    let mut next_news = async || loop {
         let page = channel.listen(&request).await.unwrap();
         request.cursor.clone_from(&page.cursor);
         if !page.items.is_empty() {
-            break page;
+            break (documents(&page.items), page.progress);
         }
     };
-    assert_eq!((documents(&page.items), page.progress), (early, Progress::More));
+    assert_eq!(next_news().await, (early, Progress::More));
+    let meanwhile = quick.publish(2..3).await;
+    follower.clock.advance(channel.describe().poll);
+    assert_eq!(next_news().await, (meanwhile, Progress::More));
     release.send_replace(true);
     assert_eq!(documents(&conformance::catch_up(&*channel, &mut request).await.unwrap()), late);
 }
