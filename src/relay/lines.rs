@@ -4,15 +4,17 @@ use std::sync::{Arc, LazyLock};
 
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
-use rayon::{ThreadPool, ThreadPoolBuilder, prelude::*};
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use tokio::sync::oneshot;
 
-use super::{Refusal, Relay, compute, ledger::Ledger};
+use super::{Refusal, Relay, ledger::Ledger};
 use crate::store::Result;
 
 /// Few enough that a long request does not keep the writer from others.
 pub const RECORDS_PER_WRITE: usize = 512;
 /// Enough to keep the checks going while the store makes a checkpoint.
-const CHUNKS_CHECKED_AHEAD: usize = 6;
+const LINES_CHECKED_AHEAD: usize = 6 * RECORDS_PER_WRITE;
+const LINES_PER_JOB: usize = 64;
 const LINES_PER_REQUEST: usize = 100_000;
 
 /// These threads give way to the writer, whose work cannot be shared out, and to other requests.
@@ -23,7 +25,7 @@ static CHECKERS: LazyLock<ThreadPool> = LazyLock::new(|| {
         let _ = rustix::process::nice(8);
     };
     let pool = ThreadPoolBuilder::new().thread_name(|_| "bulk-checker".into());
-    pool.start_handler(give_way).build().expect("threads start")
+    pool.start_handler(give_way).panic_handler(drop).build().expect("threads start")
 });
 
 impl Relay {
@@ -50,12 +52,14 @@ impl Relay {
             ));
         }
         let check = Arc::new(check);
-        let checking = stream::iter(lines).chunks(RECORDS_PER_WRITE).map(|chunk| {
+        let checking = stream::iter(lines).chunks(LINES_PER_JOB).map(|lines| {
             let check = check.clone();
-            let check = move |(number, line): &(usize, Bytes)| (*number, check(line));
-            compute(move || CHECKERS.install(|| chunk.par_iter().map(check).collect::<Vec<_>>()))
+            in_turn(move || {
+                lines.iter().map(|(number, line)| (*number, check(line))).collect::<Vec<_>>()
+            })
         });
-        let mut chunks = checking.buffered(CHUNKS_CHECKED_AHEAD);
+        let checked = checking.buffered(LINES_CHECKED_AHEAD / LINES_PER_JOB).flat_map(stream::iter);
+        let mut chunks = checked.chunks(RECORDS_PER_WRITE);
         while let Some(checked) = chunks.next().await {
             let written = self.write(move |ledger| {
                 let record = |(number, line)| Ok((number, record(ledger, line)?));
@@ -65,4 +69,11 @@ impl Relay {
         }
         Ok(())
     }
+}
+
+/// Jobs run whole and in order. With work stealing, the writer's next one could end last.
+fn in_turn<T: Send + 'static>(job: impl FnOnce() -> T + Send + 'static) -> impl Future<Output = T> {
+    let (reply, answer) = oneshot::channel();
+    CHECKERS.spawn_fifo(move || _ = reply.send(job()));
+    async { answer.await.expect("the job did not panic") }
 }
