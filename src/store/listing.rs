@@ -53,6 +53,10 @@ impl Statement {
         self.params.extend(sql.matches('?').map(|_| Box::new(value.clone()) as Box<dyn ToColumn>));
     }
 
+    fn params(&self) -> Vec<&dyn ToColumn> {
+        self.params.iter().map(AsRef::as_ref).collect()
+    }
+
     /// Adds `condition` if there is a value for it.
     fn and(&mut self, condition: &str, value: Option<impl ToColumn + Clone + 'static>) {
         if let Some(value) = value {
@@ -130,7 +134,13 @@ impl Db<'_> {
         let page = page(query, self.signed_between(query, after, now)?, after, limit, now);
         // Only numbers are sorted, and only the page's own documents are read.
         let sql = format!("WHERE seq IN ({}) ORDER BY signed_at DESC, seq DESC", page.sql);
-        self.all(&Stored::select(&sql), &page.params.iter().map(AsRef::as_ref).collect::<Vec<_>>())
+        self.all(&Stored::select(&sql), &page.params())
+    }
+
+    /// The `seq` of each beacon on the first page.
+    pub fn beacon_seqs(self, query: &BeaconQuery, limit: u32, now: Timestamp) -> Result<Vec<i64>> {
+        let page = page(query, self.signed_between(query, None, now)?, None, limit, now);
+        self.all(&page.sql, &page.params())
     }
 
     /// The tightest bounds on the signed time, so that no page walks beacons in another state.

@@ -186,6 +186,13 @@ impl Db<'_> {
         self.all(&sql, &[&id, &limit])
     }
 
+    /// Of all echoes with the id of the record `seq`.
+    pub fn echo_seqs(self, seq: i64) -> Result<Vec<i64>> {
+        let sql = "SELECT seq FROM records
+            WHERE kind = 'echo' AND beacon_id = (SELECT beacon_id FROM records WHERE seq = ?)";
+        self.all(sql, &[&seq])
+    }
+
     pub fn listed_echoes(self, id: Uuid) -> Result<Vec<Stored>> {
         self.all(
             &Stored::select("WHERE beacon_id = ? AND kind = 'echo' AND listed = 1 ORDER BY seq"),

@@ -25,6 +25,7 @@ const COMMANDS: &[&str] = &[
     "show ID",
     "list",
     "evidence ID",
+    "export --request-type RARE",
     "status",
     "aside",
     "actions",

@@ -126,6 +126,15 @@ async fn commands_read_a_format_1_store_and_leave_it_as_it_is() {
 }
 
 #[tokio::test]
+async fn a_backup_of_a_format_1_store_is_in_that_format() {
+    let (home, unpacked) = (old_home(&Webhook::start().await), Home::new().on_sqlite());
+    assert_eq!(home.json(&["backup", "b.tar"])["log_size"], 8);
+    let archive = fs::File::open(home.path("b.tar")).unwrap();
+    tar::Archive::new(archive).unpack(unpacked.path("")).unwrap();
+    assert_eq!(format_of(&unpacked), 1);
+}
+
+#[tokio::test]
 async fn a_format_1_store_is_migrated_with_all_that_it_holds_and_owes() {
     let hook = Webhook::start().await;
     let home = old_home(&hook);

@@ -1,10 +1,12 @@
 //! Streams the store out: JSON Lines that `import` reads back, or CSV for studying patterns.
 
+mod selection;
+
 use std::io::Write;
 
 use beacon_relay_client::api::{self, Trust};
 use beacon_relay_protocol::{
-    Document, DocumentKind, Summary, canonical_agent_id,
+    Document, DocumentKind, Summary,
     escalation::{Rules, State},
     json,
 };
@@ -12,13 +14,14 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+pub use self::selection::Filter;
+use self::selection::Selection;
 pub use super::rendezvous::archive::export as inbox;
 use super::{ledger, views};
 use crate::store::{Db, Reader, Result, records::Stored};
 
 /// The member beside the wrapper that holds a [`History`].
 pub const HISTORY_MEMBER: &str = "relay";
-const ROWS_PER_READ: u32 = 500;
 
 /// What a relay knows of a record beyond its document. On import it is the operator's word.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -46,37 +49,6 @@ pub struct ExportedSighting {
     pub public: bool,
 }
 
-/// Chooses beacons; their echoes come with them.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Filter {
-    pub state: Option<State>,
-    pub agent: Option<String>,
-    pub request_type: Option<String>,
-    pub since: Option<Timestamp>,
-    pub until: Option<Timestamp>,
-}
-
-impl Filter {
-    fn takes(&self, db: Db<'_>, row: &Stored, now: Timestamp) -> Result<bool> {
-        if row.signer.is_none() && row.log_index.is_none() {
-            return Ok(false);
-        }
-        if *self == Self::default() {
-            return Ok(true);
-        }
-        if row.kind == DocumentKind::Echo {
-            return ledger::leader(&db.beacons_with_id(row.beacon_id)?)
-                .map_or(Ok(false), |it| self.takes(db, it, now));
-        }
-        Ok(self.agent.as_deref().is_none_or(|agent| canonical_agent_id(agent) == row.agent_id)
-            && (self.request_type.is_none() || self.request_type == row.request_type)
-            && self.since.is_none_or(|since| row.signed_at >= since)
-            && self.until.is_none_or(|until| row.signed_at < until)
-            && (self.state.is_none()
-                || self.state == Some(ledger::state_of(row, db.tally(row.seq)?.as_ref(), now))))
-    }
-}
-
 /// All beacons come before any echo, so that an import never counts with half the facts.
 pub fn json_lines(
     store: &Reader,
@@ -84,11 +56,12 @@ pub fn json_lines(
     now: Timestamp,
     out: &mut impl Write,
 ) -> anyhow::Result<()> {
+    let selection = Selection::new(store, filter, now)?;
     for kind in [DocumentKind::Beacon, DocumentKind::Echo] {
         let line = |db: Db<'_>, row: &Stored| {
             Ok(json::beside(&row.document, HISTORY_MEMBER, &history(db, row, now)?))
         };
-        each(store, kind, filter, now, line, |line| Ok(writeln!(out, "{line}")?))?;
+        selection.each(kind, line, |line| Ok(writeln!(out, "{line}")?))?;
     }
     Ok(())
 }
@@ -143,7 +116,7 @@ pub fn csv(
             other => anyhow::anyhow!("{other:?}"),
         })
     };
-    each(store, DocumentKind::Beacon, filter, now, row, write)?;
+    Selection::new(store, filter, now)?.each(DocumentKind::Beacon, row, write)?;
     Ok(writer.flush()?)
 }
 
@@ -152,32 +125,6 @@ fn inert_cell(text: &str) -> String {
     let is_formula = text.starts_with(['\t', '\r'])
         || text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
     if is_formula { format!("'{text}") } else { text.to_owned() }
-}
-
-/// Reads in short transactions, so that a slow consumer never holds up the running relay.
-fn each<T>(
-    store: &Reader,
-    kind: DocumentKind,
-    filter: &Filter,
-    now: Timestamp,
-    convert: impl Fn(Db<'_>, &Stored) -> Result<T>,
-    mut emit: impl FnMut(T) -> anyhow::Result<()>,
-) -> anyhow::Result<()> {
-    let mut after = Some(0);
-    while let Some(seq) = after {
-        let mut page = vec![];
-        after = store.read(|db| {
-            let rows = db.records_of_kind_after(kind, seq, ROWS_PER_READ)?;
-            for row in &rows {
-                if filter.takes(db, row, now)? {
-                    page.push(convert(db, row)?);
-                }
-            }
-            Ok(rows.last().map(|row| row.seq))
-        })?;
-        page.into_iter().try_for_each(&mut emit)?;
-    }
-    Ok(())
 }
 
 fn history(db: Db<'_>, row: &Stored, now: Timestamp) -> Result<History> {
