@@ -38,8 +38,9 @@ pub fn restore(backup: impl Read, data_dir: &DataDir) -> Result<Backup> {
     let age = Timestamp::now().duration_since(label.taken_at);
     snapshot::allow_for_lost_time(&work.path().join(STORE_FILE), age)?;
 
-    if !directory.join(CONFIG_FILE).exists() {
-        keep_data_beside(&work.path().join(CONFIG_FILE))?;
+    let config = work.path().join(CONFIG_FILE);
+    if fs::read(directory.join(CONFIG_FILE)).ok() != fs::read(&config).ok() {
+        keep_data_beside(&config)?;
     }
 
     let mut missing = vec![];

@@ -17,6 +17,11 @@ pub struct Args {
 }
 
 pub async fn run(context: &Context, args: Args) -> Result<()> {
+    if context.url.is_some() {
+        bail!(
+            "this command checks the configuration here, so run it on the relay's machine, without --url"
+        );
+    }
     let settings = context.settings()?;
     context.config_file()?.listing(&context.data_dir)?;
     location::check(&context.data_dir, &context.config_file()?)?;

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
-use beacon_relay_channel::post::is_invisible;
+use beacon_relay_channel::post::{is_hidden, is_invisible};
 use beacon_relay_client::{
     self as client,
     api::{Delivery, Problem},
@@ -58,10 +58,10 @@ impl Text {
     }
 }
 
-/// Escapes what could move the cursor, change colours or reorder text.
+/// Escapes what could move the cursor, change colours, or hide or reorder text.
 pub fn plain(text: &str) -> String {
     text.chars()
-        .map(|it| if is_invisible(it) { it.escape_default().to_string() } else { it.to_string() })
+        .map(|it| if is_hidden(it) { it.escape_default().to_string() } else { it.to_string() })
         .collect()
 }
 

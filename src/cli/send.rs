@@ -69,6 +69,12 @@ pub async fn send(context: &Context, args: SendArgs) -> Result<()> {
     let client = context.client(Role::Agent)?;
     if let Record::Echo(echo) = Record::parse(&document, None).map_err(Refusal::from)? {
         let receipt = client.send_echo(echo.beacon_id(), document).await?;
+        if args.wait {
+            let id = receipt.beacon_id.to_string();
+            output::note(format!("the echo is handed in; waiting for the window of {id}"));
+            wait_for_decision(&client, &id).await?;
+            return browse::show(context, browse::ShowArgs { id }).await;
+        }
         return match args.quiet {
             true => context.print(&receipt, |text| _ = text.line(receipt.beacon_id.to_string())),
             false => print_echo(context, &receipt),

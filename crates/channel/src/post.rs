@@ -159,6 +159,25 @@ pub fn is_invisible(character: char) -> bool {
         || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
+/// What a model would read and a person would not see. Beyond [`is_invisible`], these are
+/// zero-width characters, tags and the supplement of variation selectors.
+pub fn is_hidden(character: char) -> bool {
+    is_invisible(character)
+        || matches!(character, '\u{200b}' | '\u{2060}'..='\u{2064}' | '\u{feff}' | '\u{e0000}'..='\u{e01ef}')
+}
+
+/// Line feeds and tabs stay as they are.
+pub fn spell_out_hidden(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        match is_hidden(character) && !matches!(character, '\n' | '\t') {
+            true => shown.extend(character.escape_unicode()),
+            false => shown.push(character),
+        }
+    }
+    shown
+}
+
 /// Outside its strings JSON has none of the characters that this escapes.
 fn escaped(json: &str) -> String {
     let mut ascii = String::with_capacity(json.len());

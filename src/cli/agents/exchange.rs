@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Result, bail, ensure};
 use beacon_relay_protocol::{PublicKey, Validity, json, limits};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -116,6 +116,7 @@ pub fn import(entries: &mut Entries, export: Export, update: bool) -> Result<Str
                 "{id} is already listed with another key or other dates, so nothing was imported; --update takes over the ally's"
             ),
         }
+        check_shared_revocations(&entries.listing, id, &keys, update)?;
     }
     let known = export.agents.len() - new - updated.len();
     let updated = match updated.is_empty() {
@@ -125,14 +126,35 @@ pub fn import(entries: &mut Entries, export: Export, update: bool) -> Result<Str
     Ok(format!("Imported the agents: {new} new, {known} already listed.{updated}"))
 }
 
+/// A revocation holds under every id that has the key, so it may change an agent of another name.
+fn check_shared_revocations(
+    listing: &Listing,
+    id: &str,
+    keys: &[(PublicKey, Validity)],
+    update: bool,
+) -> Result<()> {
+    for (key, offered) in keys.iter().filter(|(_, it)| it.revoked_at.is_some()) {
+        let revocation =
+            [(*key, Validity { revoked_at: offered.revoked_at, ..Validity::default() })];
+        let is_changed =
+            |agent: &&Agent| index_of(*key, agent).is_some() && is_news(agent, &revocation);
+        for Agent { id: other, local, .. } in listing.agents.values().filter(is_changed) {
+            let fault = format!("{id} revokes a key of {other}, so nothing was imported");
+            ensure!(!local, "{fault}; no import changes a local agent");
+            ensure!(update, "{fault}; --update takes the revocation over");
+        }
+    }
+    Ok(())
+}
+
 fn add(entries: &mut Entries, id: &str, keys: &[(PublicKey, Validity)]) -> Result<()> {
     if let [(key, validity)] = keys {
         let table = entries.table(id)?;
-        table.extend(key_table((key.agent_id() != id).then_some(*key), None)?);
+        table.extend(key_table((key.agent_id() != id).then_some(*key), None));
         return write_dates(table, Validity::default(), *validity);
     }
     keys.iter()
-        .try_for_each(|(key, dates)| entries.add_key(id, key_table(Some(*key), None)?, *dates))
+        .try_for_each(|(key, dates)| entries.add_key(id, key_table(Some(*key), None), *dates))
 }
 
 fn index_of(key: PublicKey, agent: &Agent) -> Option<usize> {
@@ -149,6 +171,6 @@ fn is_news(listed: &Agent, keys: &[(PublicKey, Validity)]) -> bool {
 fn merge(entries: &mut Entries, listed: &Agent, keys: &[(PublicKey, Validity)]) -> Result<()> {
     keys.iter().try_for_each(|(key, validity)| match index_of(*key, listed) {
         Some(index) => entries.tighten(listed, index, *validity),
-        None => entries.add_key(&listed.id, key_table(Some(*key), None)?, *validity),
+        None => entries.add_key(&listed.id, key_table(Some(*key), None), *validity),
     })
 }

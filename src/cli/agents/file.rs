@@ -4,6 +4,7 @@ use std::{fs, path::PathBuf};
 
 use anyhow::{Context as _, Result, bail};
 use beacon_relay_protocol::{PublicKey, Validity, canonical_agent_id};
+use jiff::Timestamp;
 use toml_edit::{Array, ArrayOfTables, Datetime, DocumentMut, InlineTable, Item, Table, value};
 
 use crate::{
@@ -19,6 +20,7 @@ pub struct Entries {
     pub tables: ArrayOfTables,
     /// What the file said before the edit.
     pub listing: Listing,
+    base_dir: PathBuf,
 }
 
 impl Entries {
@@ -51,7 +53,15 @@ impl Entries {
             true => key_tables(table)?.get_mut(index).context("the key has just been read")?,
             false => table,
         };
-        write_dates(table, old, old.within(new))
+        // The old revocation may be written under another id, which can be removed.
+        let revoked_at = old.revoked_at.filter(|_| new.revoked_at.is_none());
+        write_dates(table, Validity { revoked_at, ..old }, old.within(new))
+    }
+
+    /// Relative where it lies beside the configuration, so that a restore elsewhere finds it.
+    pub fn path_to(&self, file: Option<PathBuf>) -> Result<Option<PathBuf>> {
+        let Some(file) = file.map(std::path::absolute).transpose()? else { return Ok(None) };
+        Ok(Some(file.strip_prefix(&self.base_dir).unwrap_or(&file).to_owned()))
     }
 
     pub fn add_key(&mut self, id: &str, mut key: Table, validity: Validity) -> Result<()> {
@@ -97,16 +107,15 @@ pub fn write_dates(key: &mut Table, old: Validity, new: Validity) -> Result<()> 
 }
 
 /// A table with a public key, or with the file of a shared secret.
-pub fn key_table(public_key: Option<PublicKey>, secret_file: Option<PathBuf>) -> Result<Table> {
+pub fn key_table(public_key: Option<PublicKey>, secret_file: Option<PathBuf>) -> Table {
     let mut table = Table::new();
     if let Some(key) = public_key {
         table["public_key"] = value(key.to_string());
     }
     if let Some(file) = secret_file {
-        let file = std::path::absolute(file)?;
         table["hmac_secret"] = value(InlineTable::from_iter([("file", &*file.to_string_lossy())]));
     }
-    Ok(table)
+    table
 }
 
 /// Comments and layout are kept, and the file is replaced only if the result can be read. Returns
@@ -132,15 +141,35 @@ pub async fn edit<T>(
         Ok(listing) => (listing, None),
         Err(fault) => (Listing::default(), Some(fault)),
     };
-    let mut entries = Entries { tables, listing };
+    let mut entries =
+        Entries { tables, listing, base_dir: std::path::absolute(&path)?.with_file_name("") };
     let outcome = change(&mut entries).map_err(|error| fault.unwrap_or(error))?;
     *agents = entries.tables.into();
     let text = document.to_string();
-    listing_in(&text).context("nothing was changed")?;
+    let kept = listing_in(&text).and_then(|new| keeps_revocations(&entries.listing, &new));
+    kept.context("nothing was changed")?;
     if is_new { files::write_private(&path, &text) } else { files::replace(&path, &text) }?;
     if context.is_running() {
         let reloaded = context.client(Role::Operator)?.reload().await;
         reloaded.context("the file is changed, but the running relay did not read it")?;
     }
     Ok((path, outcome))
+}
+
+/// Taking one entry away must not revive a key that is still listed, as `agent.key` always is.
+fn keeps_revocations(old: &Listing, new: &Listing) -> Result<()> {
+    for agent in new.agents.values() {
+        let old_keys = old.agent(&agent.id).into_iter().flat_map(|it| &it.keys);
+        for (before, after) in old_keys.zip(&agent.keys) {
+            let [was, is] =
+                [before, after].map(|it| it.validity.revoked_at.unwrap_or(Timestamp::MAX));
+            if before.public_key.is_some() && before.public_key == after.public_key && is > was {
+                bail!(
+                    "a revoked key of {} would count again; revoke it under that id, or replace it",
+                    agent.id
+                );
+            }
+        }
+    }
+    Ok(())
 }

@@ -60,7 +60,7 @@ pub fn rotate(entries: &mut Entries, args: RotateArgs) -> Result<String> {
             entries.tighten(&agent, index, Validity { until: Some(until), ..key.validity })?;
         }
     }
-    let key = key_table(args.public_key, args.hmac_secret_file)?;
+    let key = key_table(args.public_key, entries.path_to(args.hmac_secret_file)?);
     entries.add_key(&agent.id, key, Validity::default())?;
     Ok(format!("{} has a new key. No older one signs after {}.", agent.id, output::time(until)))
 }

@@ -167,7 +167,7 @@ fn standing(key: &Key, now: Timestamp) -> String {
 }
 
 fn add(entries: &mut Entries, args: AddArgs) -> Result<String> {
-    let key = file::key_table(args.public_key, args.hmac_secret_file)?;
+    let key = file::key_table(args.public_key, entries.path_to(args.hmac_secret_file)?);
     let agent = entries.table(&args.id)?;
     if !key.is_empty() {
         if ["keys"].into_iter().chain(file::DATES).any(|name| agent.contains_key(name)) {

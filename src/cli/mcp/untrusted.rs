@@ -1,6 +1,6 @@
 //! The one way by which another party's text reaches the model.
 
-use beacon_relay_channel::post::is_invisible;
+use beacon_relay_channel::post::spell_out_hidden;
 use schemars::JsonSchema;
 use serde::Serialize;
 use uuid::Uuid;
@@ -19,26 +19,10 @@ impl Untrusted {
 
     /// The tag is drawn after the text was written, so the text cannot close it.
     pub fn up_to(bytes: usize, text: &str) -> Self {
-        let mut shown = String::new();
-        for character in text.chars() {
-            match is_hidden(character) {
-                true => shown.extend(character.escape_unicode()),
-                false => shown.push(character),
-            }
-        }
+        let shown = spell_out_hidden(text);
         let cut = if shown.len() > bytes { " (cut)" } else { "" };
         let shown = &shown[..shown.floor_char_boundary(bytes)];
         let tag = format!("untrusted-{}", hex::encode(&Uuid::new_v4().as_bytes()[..6]));
         Self(format!("<{tag}>{shown}</{tag}>{cut}"))
     }
-}
-
-/// What a model would read and a person who reviews the transcript would not see. Beyond control
-/// characters, these are zero-width characters, tags and the supplement of variation selectors.
-fn is_hidden(character: char) -> bool {
-    let is_blank = matches!(
-        character,
-        '\u{200b}' | '\u{2060}'..='\u{2064}' | '\u{feff}' | '\u{e0000}'..='\u{e01ef}'
-    );
-    is_blank || (is_invisible(character) && !matches!(character, '\n' | '\t'))
 }

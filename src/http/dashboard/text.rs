@@ -1,21 +1,13 @@
 //! How values are spelled on the pages. The templates escape all of it.
 
-use beacon_relay_channel::post::is_invisible;
+use beacon_relay_channel::post::spell_out_hidden;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 use url::Url;
 
 /// Another party's text, with the characters spelled out that would hide or reorder any of it.
 pub fn visible(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for character in text.replace("\r\n", "\n").chars() {
-        if is_invisible(character) && !matches!(character, '\n' | '\t') {
-            shown.extend(character.escape_unicode());
-        } else {
-            shown.push(character);
-        }
-    }
-    shown
+    spell_out_hidden(&text.replace("\r\n", "\n"))
 }
 
 /// A string in a document.

@@ -35,7 +35,7 @@ impl Postgres {
         }
         let (place, query) = url.split_once('?').unwrap_or((url, ""));
         // After a mistyped separator, `password=` would be part of a name that errors show.
-        let runs_on = |text: &str| text.contains("password=");
+        let runs_on = |text: &str| text.to_lowercase().contains("password=");
         let values = query.split('&').filter_map(|pair| Some(pair.split_once('=')?.1));
         if place.rsplit('@').take(1).chain(values).any(runs_on) {
             return Err(EXPECTED.into());

@@ -13,7 +13,7 @@ fn a_bad_database_url_is_explained_without_its_password() {
         ("postgres://relay:x@hunter2@127.0.0.1/relay", "percent-encoded"),
         ("postgres://relay:x?hunter2@127.0.0.1/relay", "percent-encoded"),
         ("postgres://relay@127.0.0.1/relay&password=hunter2", "must be like postgres://"),
-        ("postgres://relay@127.0.0.1?dbname=relay?password=hunter2", "must be like postgres://"),
+        ("postgres://relay@127.0.0.1?dbname=relay?Password=hunter2", "must be like postgres://"),
         ("postgres://relay@127.0.0.1/relay?hunter2=1", "known parameters"),
         ("postgres://relay:hunter2@127.0.0.1/relay?sslmode=prefer", "sslmode must be"),
         ("postgres://relay:hunter2@127.0.0.1/relay?sslrootcert=absent.pem", "absent.pem"),

@@ -156,6 +156,8 @@ fn a_restored_configuration_finds_its_store_and_its_files() {
     let restored = beacon_relay::config::ConfigFile::load(&other.path("config.toml")).unwrap();
     assert!(restored.data_dir().unwrap().path().join("relay.db").is_file());
     restored.config().unwrap();
+    fs::remove_file(other.path("relay.db")).unwrap();
+    other.stdout(&["restore", archive.to_str().unwrap()]);
 }
 
 #[tokio::test]

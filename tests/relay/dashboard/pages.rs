@@ -69,7 +69,7 @@ async fn a_delivery_links_to_its_post_only_if_that_is_on_the_web() {
 
 #[tokio::test]
 async fn what_strangers_write_stays_text_on_every_page() {
-    const MARKUP: &str = "\"'><img src=x>\u{202e}";
+    const MARKUP: &str = "\"'><img src=x>\u{202e}\u{e0068}";
     let board = board();
     let mut rig = Rig::start("", &[("board", &board, json!({"publish": "review"}))]).await;
     let beacon = rig.hand_in(AUTHOR, MARKUP).await;
@@ -83,7 +83,7 @@ async fn what_strangers_write_stays_text_on_every_page() {
     for path in ["", "?show=all", search, &own, "review", "agents"] {
         let page = visitor.open(path).await;
         assert!(!page.0.contains("<img src=x") && !page.0.contains('\u{202e}'), "{path}");
-        page.says(&[r#""'><img src=x>\u{202e}"#]);
+        page.says(&[r#""'><img src=x>\u{202e}\u{e0068}"#]);
     }
 }
 

@@ -80,6 +80,47 @@ fn an_import_takes_over_new_keys_only_when_asked_and_never_takes_back_a_revocati
 }
 
 #[test]
+fn an_import_revokes_no_listed_key_under_another_name_unasked() {
+    let (home, ally) = (Home::new(), Home::new());
+    let key = keygen(&home, "bot.key");
+    ally.stdout(&["agents", "add", "partner", "--public-key", &key]);
+    ally.stdout(&["agents", "revoke", "partner"]);
+    home.write("theirs.json", ally.stdout(&["agents", "export"]));
+    home.stdout(&["agents", "add", "bot", "--public-key", &key]);
+    assert_says(&home.failure(&["agents", "import", "theirs.json"]), &["a key of bot", "--update"]);
+    home.stdout(&["agents", "add", "bot", "--local"]);
+    assert_says(&home.failure(&["agents", "import", "theirs.json", "--update"]), &["local agent"]);
+    assert_eq!(key_states(&home), ["valid"]);
+}
+
+#[test]
+fn removing_an_agent_revives_no_key() {
+    let home = Home::new();
+    home.stdout(&["init"]);
+    let own = home.json(&["agents"])["agents"][0]["id"].as_str().unwrap().to_owned();
+    home.stdout(&["agents", "revoke", &own]);
+    assert_says(&home.failure(&["agents", "remove", &own]), &["would count again"]);
+
+    let key = keygen(&home, "bot.key");
+    for id in ["bot", "twin"] {
+        home.stdout(&["agents", "add", id, "--public-key", &key]);
+    }
+    home.stdout(&["agents", "revoke", "twin"]);
+    assert_says(&home.failure(&["agents", "remove", "twin"]), &["key of bot would count again"]);
+    home.stdout(&["agents", "revoke", "bot"]);
+    home.stdout(&["agents", "remove", "twin"]);
+    assert_eq!(key_states(&home), ["revoked"]);
+}
+
+#[test]
+fn a_secret_beside_the_configuration_is_named_by_a_relative_path() {
+    let home = Home::new();
+    home.write("bot.key", "a secret that is long enough to be shared");
+    home.stdout(&["agents", "add", "bot", "--hmac-secret-file", "bot.key"]);
+    assert_says(&fs::read_to_string(home.path("config.toml")).unwrap(), &[r#"file = "bot.key""#]);
+}
+
+#[test]
 fn a_change_of_keys_that_makes_no_sense_is_refused_and_changes_nothing() {
     let home = Home::new();
     let (key, other) = (keygen(&home, "bot.key"), keygen(&home, "other.key"));

@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, sync::atomic::Ordering::Relaxed};
 use beacon_relay_channel::{Fault, Format, Item, Listen, Page, Progress, Result};
 use beacon_relay_protocol::{json, time::plus};
 use http::StatusCode;
+use serde::de::IgnoredAny;
 
 use super::{
     Gists, public_gists_of,
@@ -71,7 +72,12 @@ impl Watcher<'_> {
         if matches!(error.fault, Fault::WaitUntil(_)) || self.round.put_off.len() >= LOOKS_PUT_OFF {
             return Err(error);
         }
-        self.gists.site.api.get(&page_of(list, None, 1)).await?.entries::<Gist>()?;
+        self.gists
+            .site
+            .api
+            .get(&page_of(list, None, 1))
+            .await?
+            .json_unless_missing::<IgnoredAny>()?;
         match self.take(look.clone()).await {
             Err(error) if !matches!(error.fault, Fault::WaitUntil(_)) => {
                 self.report(id, false, format!("the gist will be tried again: {error}"));
