@@ -171,12 +171,13 @@ impl Db<'_> {
         self.all(sql, &[&channel])
     }
 
-    /// Manifests and checkpoints that are not yet sent.
-    pub fn pending_accounts(self, channel: &str) -> Result<Vec<i64>> {
-        self.all(
-            "SELECT id FROM deliveries WHERE state = 'pending' AND channel = ? AND +record IS NULL",
-            &[&channel],
-        )
+    /// Manifests and checkpoints that are held, pending or failed.
+    pub fn accounts(self, channel: &str, state: DeliveryState) -> Result<Vec<i64>> {
+        // The partial index needs the state spelled out.
+        let sql = format!(
+            "SELECT id FROM deliveries WHERE state = '{state}' AND channel = ? AND +record IS NULL"
+        );
+        self.all(&sql, &[&channel])
     }
 
     pub fn spent_since(self, channel: &str, time: Timestamp) -> Result<u64> {

@@ -2,13 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use beacon_relay_client::api::{self, Actor, DeliveryState};
+use beacon_relay_client::api::{self, Actor, DeliveryState, Via};
 use beacon_relay_protocol::DocumentKind;
 use uuid::Uuid;
 
 use super::Deed;
 use crate::{
-    relay::{Refusal, Relay, ledger::Ledger, views},
+    relay::{
+        Refusal, Relay,
+        ledger::{Ledger, leader},
+        views,
+    },
     store::{Result, deliveries::Delivery},
 };
 
@@ -54,7 +58,7 @@ impl Relay {
             if !ledger.tx.knows_id(id)? {
                 return Ok(None);
             }
-            let decided = ledger.decide(id, decision, channel.as_deref())?;
+            let decided = ledger.decide(id, decision, channel.as_deref(), actor.via)?;
             let places: BTreeSet<&str> = decided.iter().map(|it| it.channel.as_str()).collect();
             if !places.is_empty() {
                 let deed = Deed {
@@ -80,9 +84,16 @@ impl Ledger<'_, '_> {
         id: Uuid,
         decision: Decision,
         channel: Option<&str>,
+        via: Via,
     ) -> Result<Vec<api::Delivery>> {
         let mut chosen = self.tx.thread_deliveries(id)?;
-        for beacon in self.tx.beacons_with_id(id)? {
+        let beacons = self.tx.beacons_with_id(id)?;
+        if decision == Decision::Approve && via != Via::Dashboard {
+            // Anyone can claim an id, and only the dashboard shows each post that is held under it.
+            let shown = leader(&beacons).map(|it| it.seq);
+            chosen.retain(|it| it.kind == DocumentKind::Echo || it.record == shown);
+        }
+        for beacon in beacons {
             let about = self.tx.deliveries_of(beacon.seq)?.into_iter();
             chosen.extend(about.filter(|it| it.kind == DocumentKind::Notice));
         }

@@ -1,6 +1,6 @@
 //! What the operator withheld from a channel does not reach it inside another document.
 
-use beacon_relay_client::api::DeliveryState::{Declined, Failed, Held, Pending};
+use beacon_relay_client::api::DeliveryState::{Declined, Failed, Held, Pending, Removed};
 use beacon_relay_protocol::DocumentKind;
 
 use super::{Count, Ledger};
@@ -13,9 +13,11 @@ impl Delivery {
             || (self.kind == DocumentKind::Beacon && self.body.is_some())
     }
 
-    /// The operator rejected or cancelled it.
+    /// The operator rejected or cancelled it, even if a send that was under way then succeeded.
     pub(super) fn was_turned_down(&self) -> bool {
-        self.state == Declined && self.kind != DocumentKind::Notice
+        let was_posted = self.state.is_delivered() || self.state == Removed;
+        let too_late = was_posted && self.attempts > 0 && !self.cleared;
+        (self.state == Declined || too_late) && self.kind != DocumentKind::Notice
     }
 }
 

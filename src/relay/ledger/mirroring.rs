@@ -1,10 +1,9 @@
-//! What mirrors copy, and the manifests and checkpoints that account for it.
+//! What mirrors copy.
 
 use beacon_relay_client::api::{CopyWhat, DeliveryState, Publish};
-use beacon_relay_protocol::{Code, DocumentKind, Manifest, ManifestEntry, log::Checkpoint};
-use jiff::Timestamp;
+use beacon_relay_protocol::{Code, DocumentKind};
 
-use super::{Arrival, Count, Ledger, leader, queue::Order, routing::Places};
+use super::{Arrival, Count, Ledger, leader, queue::Order};
 use crate::{
     config::{Mirror, RELAY},
     relay::{Channel, notices},
@@ -13,9 +12,6 @@ use crate::{
 
 /// All mirrored copies share one turn. No agent id has a control character.
 pub const MIRROR_TURN: &str = "\u{7f}mirror";
-
-/// Small enough for a GitHub comment, and for a bundler's free tier.
-const MANIFEST_ENTRIES: u32 = 100;
 
 /// What a mirror did with one record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,6 +43,29 @@ pub fn fate_of(db: Db<'_>, delivery: &Delivery) -> Result<Fate> {
             Fate::Skipped("rejected or removed there")
         }
     })
+}
+
+/// A record that the operator turned down anywhere goes nowhere new by itself. Nor does a copy,
+/// under another id or label, of one that is withheld from the target. `copies` share its digest.
+pub fn needs_review(
+    db: Db<'_>,
+    seq: Option<i64>,
+    copies: &[Stored],
+    target: &Channel,
+) -> Result<bool> {
+    for copy in copies {
+        let is_withheld = |it: &Delivery| match Some(copy.seq) == seq {
+            true => it.was_turned_down(),
+            false => {
+                (it.channel == target.name && it.kind == copy.kind)
+                    && (it.state == DeliveryState::Held || it.was_turned_down())
+            }
+        };
+        if db.deliveries_of(copy.seq)?.iter().any(is_withheld) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 pub fn mode_for(target: &Channel, kind: DocumentKind) -> Publish {
@@ -94,6 +113,10 @@ impl Mirror {
     fn reads(&self, channel: Option<&str>) -> bool {
         self.from.iter().any(|source| source == RELAY || Some(source.as_str()) == channel)
     }
+
+    fn reads_any(&self, sightings: &[Sighting]) -> bool {
+        self.reads(None) || sightings.iter().any(|it| self.reads(Some(&it.channel)))
+    }
 }
 
 impl Ledger<'_, '_> {
@@ -117,7 +140,8 @@ impl Ledger<'_, '_> {
         let heard = match arrival {
             Arrival::Heard(heard) => Some(heard),
             Arrival::HandIn => None,
-            Arrival::Imported(_) | Arrival::Listed => return Ok(None),
+            Arrival::Listed => return self.mirror_newly_listed(record, beacon).map(|()| None),
+            Arrival::Imported(_) => return Ok(None),
         };
         let source = heard.map(|heard| heard.channel.name.as_str());
         let once = heard
@@ -134,6 +158,22 @@ impl Ledger<'_, '_> {
         Ok(fate)
     }
 
+    /// Runs the mirrors that may have passed it over while its agent was a stranger.
+    fn mirror_newly_listed(&mut self, record: &Stored, beacon: Option<&Stored>) -> Result<()> {
+        let mirrors = &self.settings.config.mirrors;
+        // What was only imported was never offered to them.
+        if mirrors.is_empty() || record.live_since.is_none() {
+            return Ok(());
+        }
+        let sightings = self.tx.sightings(record.seq)?;
+        for mirror in mirrors.iter().filter(|mirror| mirror.reads_any(&sightings)) {
+            for target in &mirror.to {
+                self.copy(record, beacon, mirror.copy, target)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Whether a configured mirror carries this beacon to `target`.
     pub(super) fn mirrors_to(
         &self,
@@ -142,9 +182,9 @@ impl Ledger<'_, '_> {
         sightings: &[Sighting],
     ) -> bool {
         self.settings.config.mirrors.iter().any(|mirror| {
-            let is_read =
-                mirror.reads(None) || sightings.iter().any(|it| mirror.reads(Some(&it.channel)));
-            is_read && mirror.to.contains(&target.name) && wanted(mirror.copy, beacon).is_ok()
+            mirror.reads_any(sightings)
+                && mirror.to.contains(&target.name)
+                && wanted(mirror.copy, beacon).is_ok()
         })
     }
 
@@ -189,8 +229,9 @@ impl Ledger<'_, '_> {
                 .final_form(record, &record.document)
         });
         let beacon = beacon.filter(|beacon| beacon.log_index.is_some());
-        let mode =
-            if self.needs_review(record, &places, channel)? { Publish::Review } else { mode };
+        let copies = self.tx.copies(record.kind, record.signed_at, record.digest)?;
+        let is_withheld = needs_review(**self.tx, Some(record.seq), &copies, channel)?;
+        let mode = if is_withheld { Publish::Review } else { mode };
         let order = Order {
             body: body.transpose()?,
             mirrored: true,
@@ -208,80 +249,5 @@ impl Ledger<'_, '_> {
         } else {
             fate_of(**self.tx, &delivery)
         }
-    }
-
-    /// A record that the operator turned down anywhere goes nowhere new by itself. Nor does a copy,
-    /// under another id or label, of one that is withheld from the target.
-    fn needs_review(&self, record: &Stored, places: &Places, target: &Channel) -> Result<bool> {
-        let copies = self.tx.copies(record.kind, record.signed_at, record.digest)?;
-        for copy in copies.iter().filter(|copy| copy.seq != record.seq) {
-            let there = self.tx.delivery_of(copy.seq, &target.name, copy.kind)?;
-            if there.is_some_and(|it| it.state == DeliveryState::Held || it.was_turned_down()) {
-                return Ok(true);
-            }
-        }
-        Ok(places.has_rejection())
-    }
-
-    /// Copies that have arrived, and that no manifest lists yet.
-    pub fn unlisted_copies(&self, channel: &Channel, limit: u32) -> Result<Vec<Delivery>> {
-        let mut copies = self.tx.mirrored(&channel.name, DeliveryState::Confirmed, limit)?;
-        let room = limit - copies.len() as u32;
-        copies.extend(self.tx.mirrored(&channel.name, DeliveryState::Sent, room)?);
-        Ok(copies)
-    }
-
-    /// Queues a manifest of some unlisted copies, if there are any.
-    pub fn manifest_on(&mut self, channel: &Channel) -> Result<Option<Delivery>> {
-        let mut records = vec![];
-        for copy in self.unlisted_copies(channel, MANIFEST_ENTRIES)? {
-            let record = self.tx.record(copy.record.unwrap_or_default())?;
-            records.push(self.manifest_entry(&record)?);
-            Delivery { manifest_owed: false, ..copy }.update(self.tx)?;
-        }
-        if records.is_empty() {
-            return Ok(None);
-        }
-        let body = Manifest { written_at: self.now, records }.seal(&self.settings.node_key);
-        let blank = self.blank_delivery(channel.name.clone(), DocumentKind::Manifest);
-        self.enqueue_own(Delivery {
-            body: Some(body),
-            urgent_until: Timestamp::UNIX_EPOCH,
-            ..blank
-        })
-        .map(Some)
-    }
-
-    fn manifest_entry(&self, record: &Stored) -> Result<ManifestEntry> {
-        let sightings = self.tx.sightings(record.seq)?;
-        // Anyone can write a manifest, so what others say is not signed again as this relay's word.
-        let first = self.tx.every_sighting(record)?.into_iter().find(|it| it.attested_by.is_none());
-        let is_public =
-            |address: &String| sightings.iter().any(|it| it.public && it.address == *address);
-        Ok(ManifestEntry {
-            kind: record.kind,
-            beacon_id: record.beacon_id,
-            copy_key: record.copy_key,
-            seen_at: first.as_ref().map_or(record.recorded_at, |it| it.seen_at),
-            locator: first.as_ref().and_then(|it| it.locator.clone()).filter(is_public),
-            channel: first.map_or_else(|| RELAY.to_owned(), |it| it.channel),
-        })
-    }
-
-    /// The delivery of a checkpoint of the log as it is now, queued unless there is one.
-    pub fn checkpoint_on(&mut self, channel: &Channel) -> Result<Option<Delivery>> {
-        let checkpoint = self.tx.checkpoint();
-        // One that was cancelled during its send may be on the channel, and is not sent again.
-        let latest = self
-            .tx
-            .latest_checkpoint(&channel.name)?
-            .filter(|it| it.unsure || !it.was_turned_down());
-        if latest.as_ref().and_then(|it| it.covers).unwrap_or(0) == checkpoint.size {
-            return Ok(latest);
-        }
-        let body = Checkpoint::document(&checkpoint.sign(&self.settings.node_key));
-        let blank = self.blank_delivery(channel.name.clone(), DocumentKind::Checkpoint);
-        self.enqueue_own(Delivery { body: Some(body), covers: Some(checkpoint.size), ..blank })
-            .map(Some)
     }
 }

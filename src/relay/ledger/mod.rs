@@ -9,8 +9,10 @@
 //! - `queue`: a delivery is made, and scheduled.
 //! - `progress`: its state changes.
 //! - `clearance`: what the operator let go, and what is carried inside other documents.
-//! - `mirroring`: copies, manifests and checkpoints.
+//! - `mirroring`: what mirrors copy.
+//! - `accounts`: manifests and checkpoints.
 
+mod accounts;
 mod clearance;
 mod judging;
 mod mirroring;
@@ -26,7 +28,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 pub use judging::{Count, state_of};
-pub use mirroring::{Fate, MIRROR_TURN, Standing, fate_of, mode_for, mode_obstacle, wanted};
+pub use mirroring::{
+    Fate, MIRROR_TURN, Standing, fate_of, mode_for, mode_obstacle, needs_review, wanted,
+};
 pub use recording::{Arrival, Heard, Outcome, Recorded};
 pub use rivals::leader;
 use uuid::Uuid;

@@ -189,6 +189,10 @@ impl Ledger<'_, '_> {
                 (delivery.state, delivery.last_error) = (Skipped, Some(cause.into()));
                 return Ok(());
             }
+            if parent.as_ref().is_some_and(|it| it.state == Skipped) && !delivery.approved {
+                (delivery.state, delivery.cleared) = (Held, false);
+                delivery.last_error = Some("its beacon was withdrawn".into());
+            }
             delivery.waits_for =
                 parent.filter(|it| matches!(it.state, Held | Pending | Failed)).map(|it| it.id);
         }

@@ -75,6 +75,7 @@ impl Ledger<'_, '_> {
             if matches!(mode, Publish::Auto | Publish::Review)
                 && own.delivery(channel, record.kind).is_none()
             {
+                let mode = if own.has_rejection() { Publish::Review } else { mode };
                 let order = Order {
                     seen: own.sighting(channel),
                     ..Order::new(channel, record, Some(beacon), mode)
@@ -155,7 +156,7 @@ impl Ledger<'_, '_> {
             let sent = places.delivery(channel, DocumentKind::Beacon);
             let order = || Order {
                 cleared: sent.map_or(order().cleared, |it| it.cleared),
-                approved: sent.is_some(),
+                approved: sent.is_some_and(|it| it.approved),
                 ..order()
             };
             let is_owed = |kind| is_origin && places.delivery(channel, kind).is_none();

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use beacon_relay_client::api::Publish;
+use beacon_relay_client::api::{DeliveryState, Publish};
 
 use super::Reports;
 use crate::{
@@ -20,7 +20,8 @@ impl Relay {
     ) -> Result<()> {
         let name = target.name.clone();
         // A run that was killed may have left some unsent.
-        let mut accounts = self.store.read(move |db| db.pending_accounts(&name)).await?;
+        let mut accounts =
+            self.store.read(move |db| db.accounts(&name, DeliveryState::Pending)).await?;
         accounts.extend(self.queue_manifests(target).await?);
         accounts.sort_unstable();
         accounts.dedup();
@@ -39,6 +40,8 @@ impl Relay {
     pub(in crate::relay) async fn account_for_log(&self) -> store::Result<()> {
         for channel in self.settings.channels.iter().filter(|it| it.policy.publish != Publish::Off)
         {
+            let publishing = channel.clone();
+            self.write(move |ledger| ledger.release_accounts(&publishing)).await?;
             self.queue_manifests(channel).await?;
             if channel.is_archive() {
                 let channel = channel.clone();

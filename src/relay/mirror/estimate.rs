@@ -162,7 +162,7 @@ impl Candidate {
         }
         let Outgoing { kind, key, .. } = self.outgoing;
         let copies = db.copies(kind, self.signed_at, self.digest)?;
-        let stored = copies.into_iter().find(|it| it.copy_key == key);
+        let stored = copies.iter().find(|it| it.copy_key == key);
         let Some(target) = target else {
             return Ok(stored.map_or(Fate::Copied, |_| Fate::ALREADY_THERE));
         };
@@ -175,7 +175,9 @@ impl Candidate {
         }
         let (mode, escalated) =
             (ledger::mode_for(target, kind), tally.is_some_and(|it| it.escalated_at.is_some()));
-        let is_held = mode == Publish::Review || self.suspect;
+        let is_held = mode == Publish::Review
+            || self.suspect
+            || ledger::needs_review(db, stored.map(|it| it.seq), &copies, target)?;
         let otherwise = if is_held { Fate::Held } else { Fate::Queued };
         Ok(ledger::mode_obstacle(mode, escalated).unwrap_or(otherwise))
     }

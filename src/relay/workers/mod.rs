@@ -8,7 +8,7 @@ use std::sync::Arc;
 pub use backoff::{Backoff, pause_after};
 use jiff::{SignedDuration, Timestamp};
 pub use stepper::Stepper;
-use tokio::task::JoinSet;
+use tokio::task::{JoinError, JoinSet};
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -170,7 +170,7 @@ impl Relay {
                 () = leases.until_next_round() => {}
                 () = stop.cancelled() => {}
                 // A relay that lost a worker must not look alive.
-                Some(Err(error)) = tasks.join_next() => std::panic::resume_unwind(error.into_panic()),
+                Some(error) = first_panic(&mut tasks) => std::panic::resume_unwind(error.into_panic()),
             }
         }
         _ = tokio::time::timeout(STOP_GRACE, async { while tasks.join_next().await.is_some() {} })
@@ -232,5 +232,27 @@ impl Relay {
                 Ok(Next::Again)
             }
         }
+    }
+}
+
+/// Passes over the workers that a reload has retired.
+async fn first_panic(workers: &mut JoinSet<()>) -> Option<JoinError> {
+    loop {
+        if let Err(panic) = workers.join_next().await? {
+            return Some(panic);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_panic_is_noticed_after_a_worker_has_retired() {
+        let mut workers = JoinSet::new();
+        workers.spawn(async {});
+        workers.spawn(async { panic!("a fault") });
+        assert!(first_panic(&mut workers).await.unwrap().is_panic());
     }
 }

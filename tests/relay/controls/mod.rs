@@ -3,6 +3,7 @@
 mod access;
 mod actions;
 mod backups;
+mod later_changes;
 mod live;
 mod mailbox;
 mod notices;

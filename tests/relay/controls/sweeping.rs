@@ -133,8 +133,9 @@ async fn a_backlog_of_several_batches_is_counted_and_then_cancelled_under_one_en
 
 #[tokio::test]
 async fn a_send_in_flight_is_reported_and_ends_as_sent_without_its_summary() {
-    let out = sink();
-    let mut rig = Rig::start("", &[("out", &out, json!({}))]).await;
+    let (out, vault) = (sink(), sink());
+    let places = [("out", &out, json!({})), ("vault", &vault, json!({"publish": "escalated"}))];
+    let mut rig = Rig::start("", &places).await;
     out.set_hanging(true);
     let (beacon, stop) = (rig.hand_in(AUTHOR, "no").await, CancellationToken::new());
     let operate = async {
@@ -150,6 +151,7 @@ async fn a_send_in_flight_is_reported_and_ends_as_sent_without_its_summary() {
     in_time(async { tokio::join!(rig.relay().run(stop.clone()), operate) }).await;
     rig.escalate(&beacon).await;
     assert_eq!(rig.states(&beacon, "out").await, [Sent, Held]);
+    assert_eq!(rig.states(&beacon, "vault").await, [Held, Held]);
 }
 
 #[tokio::test(flavor = "multi_thread")]

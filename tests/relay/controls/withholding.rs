@@ -226,6 +226,10 @@ async fn a_mirror_holds_a_rejected_beacon_for_a_channel_that_is_added_later() {
     let beacon = rig.hand_in(AUTHOR, REASON).await;
     rig.operator().reject(beacon.id_as_spelled(), EVERYWHERE).await.unwrap();
     rig.configure(review, &[("added", &added, json!({}))]).await;
+    let (from, to, reports) = ("relay".into(), "added".into(), watch::Sender::default());
+    let dry_run = MirrorOrder { from, to, copy: CopyWhat::All, dry_run: true };
+    rig.relay().mirror(&dry_run, &reports).await;
+    assert_eq!(reports.borrow().held, 1);
     assert_eq!(mirror_once(&rig, "relay", "added").await.held, 1);
     assert!(added.sent().is_empty());
 }

@@ -186,7 +186,7 @@ async fn retry_sends_a_refused_beacon_the_replies_behind_it_and_a_refused_notice
 
 #[tokio::test]
 async fn a_stricter_mode_holds_the_backlog_until_the_operator_approves() {
-    for mode in ["review", "escalated"] {
+    for (mode, sent) in [("review", "beacon beacon"), ("escalated", "beacon summary beacon")] {
         let out = sink();
         let mut rig = Rig::start("", &[("out", &out, json!({}))]).await;
         let published = rig.hand_in(AUTHOR, "published").await;
@@ -197,7 +197,9 @@ async fn a_stricter_mode_holds_the_backlog_until_the_operator_approves() {
         assert_eq!(rig.states(&queued, "out").await, [Held]);
         rig.operator().approve(queued.id_as_spelled(), EVERYWHERE).await.unwrap();
         rig.settle().await;
-        assert_eq!(kinds(&out.documents()), "beacon summary beacon");
+        assert_eq!(kinds(&out.documents()), sent);
+        let summary = if mode == "review" { Held } else { Sent };
+        assert_eq!(rig.states(&published, "out").await, [Sent, summary]);
     }
 }
 
