@@ -8,7 +8,9 @@ use beacon_relay_client::{
     api::{EchoReceipt, EventKind},
 };
 use beacon_relay_protocol::{
-    Beacon, BeaconType, Digest, Draft, Record, Relation, escalation::State, limits,
+    Beacon, BeaconType, Digest, Draft, Record, Relation,
+    escalation::{State, Why},
+    limits,
 };
 use clap::ArgGroup;
 use futures_util::StreamExt;
@@ -69,7 +71,7 @@ pub async fn send(context: &Context, args: SendArgs) -> Result<()> {
     let client = context.client(Role::Agent)?;
     if let Record::Echo(echo) = Record::parse(&document, None).map_err(Refusal::from)? {
         let receipt = client.send_echo(echo.beacon_id(), document).await?;
-        if args.wait {
+        if args.wait && receipt.why != Why::BeaconUnknown {
             let id = receipt.beacon_id.to_string();
             output::note(format!("the echo is handed in; waiting for the window of {id}"));
             wait_for_decision(&client, &id).await?;

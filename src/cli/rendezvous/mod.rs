@@ -8,7 +8,7 @@ mod receipt;
 mod reentry;
 mod remote;
 mod submit;
-mod trust;
+pub(super) mod trust;
 
 use anyhow::Result;
 use beacon_relay_channel::options::Endpoint;

@@ -80,8 +80,10 @@ fn check(
     mut reviewers: Vec<PublicKey>,
 ) -> Result<Authorization> {
     let (bytes, receipt) = (read_input(file, DOCUMENT_BYTES)?, receipt::read(receipt)?);
-    let revoked = trust::read(context)?.revoked;
-    reviewers.retain(|key| !revoked.contains(key));
+    let store = trust::read(context)?;
+    let pin = store.origin_of(&receipt.node).map_err(trust::refused)?.map(|it| &store.nodes[it]);
+    // A receipt cannot know of the node's later keys, but a pin does.
+    reviewers.retain(|key| !store.revoked.contains(key) && !pin.is_some_and(|it| it.has_had(key)));
     let (signal, now) = (receipt.entry.sha256, Timestamp::now());
     Authorization::verify(&bytes, signal, &receipt.node, &reviewers, now).map_err(|denial| {
         let code = match denial {

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use crate::cli::Context;
+use crate::cli::{Context, rendezvous::trust};
 
 /// What must hold of a document beyond its signatures.
 pub struct Demands {
@@ -57,6 +57,13 @@ pub fn verdict(
 ) -> Result<Result<Report, Failure>> {
     let keyring = context.config_file()?.listing(&context.data_dir)?.keyring;
     let report = check(bytes, &keyring, demands.beacon.as_deref());
+    if let Ok(Report { node_key: Some(key), .. }) = &report
+        && trust::read(context)?.revoked.contains(key)
+    {
+        let detail =
+            format!("node key {key} signed it, and `beacon-relay trust` lists that as revoked");
+        return Ok(Err(Failure { code: "key_revoked".into(), detail }));
+    }
     Ok(report.and_then(|report| meet_demands(report, demands)))
 }
 

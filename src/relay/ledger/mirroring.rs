@@ -1,6 +1,6 @@
 //! What mirrors copy.
 
-use beacon_relay_client::api::{CopyWhat, DeliveryState, Publish};
+use beacon_relay_client::api::{CopyWhat, DeliveryState, Publish, Trust};
 use beacon_relay_protocol::{Code, DocumentKind};
 
 use super::{Arrival, Count, Ledger, leader, queue::Order};
@@ -161,11 +161,17 @@ impl Ledger<'_, '_> {
     /// Runs the mirrors that may have passed it over while its agent was a stranger.
     fn mirror_newly_listed(&mut self, record: &Stored, beacon: Option<&Stored>) -> Result<()> {
         let mirrors = &self.settings.config.mirrors;
-        // What was only imported was never offered to them.
-        if mirrors.is_empty() || record.live_since.is_none() {
+        if mirrors.is_empty() {
             return Ok(());
         }
         let sightings = self.tx.sightings(record.seq)?;
+        let was_observed = |it: &Sighting| {
+            self.settings.channel(&it.channel).is_some_and(|it| it.policy.trust == Trust::Observe)
+        };
+        // What was only imported was never offered to them.
+        if record.live_since.is_none() && !sightings.iter().any(was_observed) {
+            return Ok(());
+        }
         for mirror in mirrors.iter().filter(|mirror| mirror.reads_any(&sightings)) {
             for target in &mirror.to {
                 self.copy(record, beacon, mirror.copy, target)?;

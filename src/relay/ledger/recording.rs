@@ -125,7 +125,9 @@ impl Ledger<'_, '_> {
         };
         if handed_in {
             recorded.deliveries = self.route_hand_in(row, beacon, before.is_none())?;
-            if before.is_some() {
+            if before.is_some() && is_beacon {
+                // An echo that is to be held must be so before a summary can carry it.
+                self.gather_echoes(row, true)?;
                 self.catch_up_as_origin(row)?;
             }
         }

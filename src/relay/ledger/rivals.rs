@@ -78,14 +78,8 @@ impl Ledger<'_, '_> {
         if rival.rivalry != rivalry {
             self.to_judge.insert(rival.beacon_id);
             self.save(Some(rival), &mut Stored { rivalry, ..rival.clone() }, false)?;
-            match rivalry {
-                Some(Rivalry::Conflict) => {
-                    self.withdraw(rival, "it conflicts with a beacon that was handed in")?
-                }
-                Some(Rivalry::Outranked) => {
-                    self.withdraw(rival, "a more trusted beacon has its id")?
-                }
-                _ => {}
+            if rivalry == Some(Rivalry::Conflict) {
+                self.withdraw(rival, "it conflicts with a beacon that was handed in")?;
             }
         }
         Ok(())

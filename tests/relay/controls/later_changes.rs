@@ -86,3 +86,17 @@ async fn a_checkpoint_that_was_held_while_its_channel_was_off_goes_once_it_is_on
     rig.pass(day).await;
     assert_eq!(crate::support::count(&out.documents(), "checkpoint"), 1);
 }
+
+#[tokio::test]
+async fn a_beacon_that_is_handed_in_after_it_escalated_lets_out_no_echo_under_review() {
+    let from = board();
+    let places = [("from", &from, json!({"publish": "off"}))];
+    let mut rig = Rig::start("[feed]\npublish_echoes = 'review'", &places).await;
+    let beacon = rig.signed(AUTHOR, "no");
+    from.write_stamped(beacon.to_json(), rig.now());
+    rig.settle().await;
+    rig.echo_by(&beacon, &[LOCALS[0], ALLIES[0], ALLIES[1]]).await;
+    rig.pass(DECISION).await;
+    rig.relay().hand_in(beacon.to_json().as_bytes()).await.unwrap();
+    assert_eq!(rig.states(&beacon, "feed").await, [Sent, Held]);
+}

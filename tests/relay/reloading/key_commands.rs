@@ -53,6 +53,12 @@ fn old_records_verify_everywhere_after_their_key_is_retired_and_revoked() {
     );
     assert_eq!(ally.json(&["import", "export.jsonl"])["imported"], 2);
 
+    let (wary, node_key) = (Home::new(), home.json(&["status"])["node_key"].take());
+    wary.write("evidence.json", home.stdout(&["evidence", &id]));
+    wary.stdout(&["agents", "import", ally.path("agents.json").to_str().unwrap()]);
+    wary.stdout(&["trust", "revoke", node_key.as_str().unwrap()]);
+    assert_says(&wary.failure(&["verify", "evidence.json"]), &["key_revoked"]);
+
     ally.stdout(&["agents", "revoke", "bot", "--at", "2020-01-01"]);
     assert_says(&ally.failure(&["verify", "evidence.json"]), &["revoked at 2020-01-01"]);
 }

@@ -141,6 +141,8 @@ fn a_reviewer_authorizes_a_reentry_and_the_node_cannot() {
     assert_eq!(failure(&home, &check("by-node.key")).0["code"], "signed_by_node");
     home.stdout(&["trust", "revoke", reviewer]);
     assert_eq!(failure(&home, &check("by-reviewer.key")).0["code"], "unknown_reviewer");
+    home.stdout(&["trust", "revoke", node]);
+    assert_eq!(failure(&home, &check("by-reviewer.key")).0["code"], "key_revoked");
 }
 
 #[tokio::test(flavor = "multi_thread")]

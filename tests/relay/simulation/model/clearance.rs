@@ -140,8 +140,8 @@ impl Model {
             Publish::Escalated if !self.is_escalated(record) => return None,
             _ if has_credential => Held,
             Publish::Review => Held,
-            Publish::Escalated if is_anywhere(Declined) => Held,
-            Publish::Escalated if is_anywhere(Moot) => Moot,
+            _ if is_anywhere(Declined) => Held,
+            _ if is_anywhere(Moot) => Moot,
             Publish::Escalated | Publish::Auto => Cleared,
         })
     }
