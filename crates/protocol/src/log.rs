@@ -40,11 +40,15 @@ impl FromStr for Entry {
                 beacon_id: words.next()?.parse().ok()?,
                 digest: words.next()?.parse().ok()?,
                 document_hash: words.next()?.parse().ok()?,
-                logged_at: words.next()?.parse().ok()?,
+                logged_at: words.next().and_then(as_spelled)?,
             })
         };
         read().ok_or_else(|| Invalid::field("log entry", "cannot be read"))
     }
+}
+
+fn as_spelled(word: &str) -> Option<Timestamp> {
+    word.parse().ok().filter(|time| crate::time::spell(*time) == word)
 }
 
 /// The state of the log after `size` entries.
@@ -119,4 +123,17 @@ fn key_id(key: &PublicKey) -> u32 {
 fn typed_key(key: &PublicKey) -> Vec<u8> {
     const ED25519: u8 = 1;
     [[ED25519].as_slice(), &key.to_bytes()].concat()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_entrys_time_has_exactly_six_decimals() {
+        let line = |time| format!("echo {} {1} {1} {time}", uuid::Uuid::nil(), Digest::of(""));
+        let written = line("2026-05-29T20:26:40.000000Z");
+        assert_eq!(written.parse::<Entry>().unwrap().to_string(), written);
+        assert!(line("2026-05-29T20:26:40.0000001Z").parse::<Entry>().is_err());
+    }
 }
