@@ -272,6 +272,8 @@ async fn a_url_in_a_submission_is_never_requested_and_nothing_reaches_a_channel(
 
 #[tokio::test]
 async fn a_node_advertises_only_what_it_serves() {
+    // These may spell anything.
+    let keys_and_ids = regex::Regex::new(r"(?-u)[\w+/-]{32,}|\b[0-9a-f]{8,}\b").unwrap();
     for (config, documents) in [("[rendezvous.raven]\nenabled = true", 3), (ALL, 6)] {
         let site = Site::with(config).await;
         assert!(
@@ -293,9 +295,8 @@ async fn a_node_advertises_only_what_it_serves() {
             }
         }
         let card = site.get("/.well-known/murda.json").await;
-        assert!(
-            !card.text.to_lowercase().contains("a2a") && !card.text.to_lowercase().contains("mcp")
-        );
+        let words = keys_and_ids.replace_all(&card.text, "").to_lowercase();
+        assert!(!words.contains("a2a") && !words.contains("mcp"), "{words}");
         for path in card.json()["schemas"].as_object().unwrap().values() {
             assert_eq!(site.get(path.as_str().unwrap()).await.status, 200, "{path}");
         }
