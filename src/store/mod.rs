@@ -32,7 +32,7 @@ mod sql;
 mod sqlite;
 mod tables;
 pub(crate) mod tallies;
-pub mod wal;
+pub(crate) mod wal;
 mod writer;
 
 use std::{

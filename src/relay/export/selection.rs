@@ -77,46 +77,45 @@ impl<'a> Selection<'a> {
         convert: impl Fn(Db<'_>, &Stored) -> Result<T>,
         mut emit: impl FnMut(T) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
-        let candidates = self.candidates_of(kind)?;
-        let mut pages = candidates.as_ref().map(|seqs| seqs.chunks(ROWS_PER_READ));
+        let taken = |db: Db<'_>, rows: Vec<Stored>| {
+            let mut page = vec![];
+            for row in &rows {
+                if self.filter.takes(db, row, self.now)? {
+                    page.push(convert(db, row)?);
+                }
+            }
+            Ok(page)
+        };
+        if let Some(beacons) = &self.candidates {
+            let seqs = if kind == DocumentKind::Echo { &self.echoes_of(beacons)? } else { beacons };
+            for seqs in seqs.chunks(ROWS_PER_READ) {
+                let page = self.store.read(|db| {
+                    let kept = seqs.iter().filter_map(|seq| db.record_if_kept(*seq).transpose());
+                    taken(db, kept.collect::<Result<_>>()?)
+                })?;
+                page.into_iter().try_for_each(&mut emit)?;
+            }
+            return Ok(());
+        }
         let mut after = Some(0);
         while let Some(seq) = after {
-            let mut page = vec![];
-            after = self.store.read(|db| {
-                let (rows, last) = match pages.as_mut().map(|it| it.next().unwrap_or_default()) {
-                    Some(seqs) => {
-                        let kept =
-                            seqs.iter().filter_map(|seq| db.record_if_kept(*seq).transpose());
-                        (kept.collect::<Result<Vec<_>>>()?, seqs.last().copied())
-                    }
-                    None => {
-                        let rows = db.records_of_kind_after(kind, seq, ROWS_PER_READ as u32)?;
-                        let last = rows.last().map(|row| row.seq);
-                        (rows, last)
-                    }
-                };
-                for row in &rows {
-                    if self.filter.takes(db, row, self.now)? {
-                        page.push(convert(db, row)?);
-                    }
-                }
-                Ok(last)
+            let page = self.store.read(|db| {
+                let rows = db.records_of_kind_after(kind, seq, ROWS_PER_READ as u32)?;
+                after = rows.last().map(|row| row.seq);
+                taken(db, rows)
             })?;
             page.into_iter().try_for_each(&mut emit)?;
         }
         Ok(())
     }
 
-    fn candidates_of(&self, kind: DocumentKind) -> Result<Option<Vec<i64>>> {
-        let (Some(beacons), DocumentKind::Echo) = (&self.candidates, kind) else {
-            return Ok(self.candidates.clone());
-        };
+    fn echoes_of(&self, beacons: &[i64]) -> Result<Vec<i64>> {
         let mut echoes = BTreeSet::new();
         for seqs in beacons.chunks(ROWS_PER_READ) {
             self.store.read(|db| {
                 seqs.iter().try_for_each(|seq| db.echo_seqs(*seq).map(|it| echoes.extend(it)))
             })?;
         }
-        Ok(Some(Vec::from_iter(echoes)))
+        Ok(Vec::from_iter(echoes))
     }
 }

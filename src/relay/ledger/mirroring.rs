@@ -46,26 +46,21 @@ pub fn fate_of(db: Db<'_>, delivery: &Delivery) -> Result<Fate> {
 }
 
 /// A record that the operator turned down anywhere goes nowhere new by itself. Nor does a copy,
-/// under another id or label, of one that is withheld from the target. `copies` share its digest.
+/// under another id or label, of one that is withheld from the target. `copies` are the others
+/// with its digest.
 pub fn needs_review(
     db: Db<'_>,
-    seq: Option<i64>,
+    own_deliveries: &[Delivery],
     copies: &[Stored],
     target: &Channel,
 ) -> Result<bool> {
     for copy in copies {
-        let is_withheld = |it: &Delivery| match Some(copy.seq) == seq {
-            true => it.was_turned_down(),
-            false => {
-                (it.channel == target.name && it.kind == copy.kind)
-                    && (it.state == DeliveryState::Held || it.was_turned_down())
-            }
-        };
-        if db.deliveries_of(copy.seq)?.iter().any(is_withheld) {
+        let there = db.delivery_of(copy.seq, &target.name, copy.kind)?;
+        if there.is_some_and(|it| it.state == DeliveryState::Held || it.was_turned_down()) {
             return Ok(true);
         }
     }
-    Ok(false)
+    Ok(own_deliveries.iter().any(Delivery::was_turned_down))
 }
 
 pub fn mode_for(target: &Channel, kind: DocumentKind) -> Publish {
@@ -235,8 +230,9 @@ impl Ledger<'_, '_> {
                 .final_form(record, &record.document)
         });
         let beacon = beacon.filter(|beacon| beacon.log_index.is_some());
-        let copies = self.tx.copies(record.kind, record.signed_at, record.digest)?;
-        let is_withheld = needs_review(**self.tx, Some(record.seq), &copies, channel)?;
+        let mut copies = self.tx.copies(record.kind, record.signed_at, record.digest)?;
+        copies.retain(|copy| copy.seq != record.seq);
+        let is_withheld = needs_review(**self.tx, &places.deliveries, &copies, channel)?;
         let mode = if is_withheld { Publish::Review } else { mode };
         let order = Order {
             body: body.transpose()?,

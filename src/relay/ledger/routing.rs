@@ -14,7 +14,7 @@ use crate::{
 /// Where a record was sent and where it was seen.
 #[derive(Default)]
 pub(super) struct Places {
-    deliveries: Vec<Delivery>,
+    pub deliveries: Vec<Delivery>,
     sightings: Vec<Sighting>,
 }
 

@@ -161,23 +161,24 @@ impl Candidate {
             return Ok(Fate::Skipped(cause));
         }
         let Outgoing { kind, key, .. } = self.outgoing;
-        let copies = db.copies(kind, self.signed_at, self.digest)?;
-        let stored = copies.iter().find(|it| it.copy_key == key);
+        let mut copies = db.copies(kind, self.signed_at, self.digest)?;
+        let stored = copies.iter().position(|it| it.copy_key == key).map(|at| copies.remove(at));
         let Some(target) = target else {
             return Ok(stored.map_or(Fate::Copied, |_| Fate::ALREADY_THERE));
         };
-        let (delivery, tally) = match stored {
-            Some(row) => (db.delivery_of(row.seq, &target.name, kind)?, db.tally(row.seq)?),
-            None => (None, None),
+        let (deliveries, tally) = match stored {
+            Some(row) => (db.deliveries_of(row.seq)?, db.tally(row.seq)?),
+            None => (vec![], None),
         };
-        if let Some(delivery) = delivery {
-            return ledger::fate_of(db, &delivery);
+        let there = deliveries.iter().find(|it| it.channel == target.name && it.kind == kind);
+        if let Some(delivery) = there {
+            return ledger::fate_of(db, delivery);
         }
         let (mode, escalated) =
             (ledger::mode_for(target, kind), tally.is_some_and(|it| it.escalated_at.is_some()));
         let is_held = mode == Publish::Review
             || self.suspect
-            || ledger::needs_review(db, stored.map(|it| it.seq), &copies, target)?;
+            || ledger::needs_review(db, &deliveries, &copies, target)?;
         let otherwise = if is_held { Fate::Held } else { Fate::Queued };
         Ok(ledger::mode_obstacle(mode, escalated).unwrap_or(otherwise))
     }
